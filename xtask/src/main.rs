@@ -1,0 +1,2 @@
+//! Cross builds and the QEMU lanes.
+fn main() {}
