@@ -1,0 +1,78 @@
+//! A counter that is chosen at run time, and whose read can fail without ending the program.
+
+use crate::cpu;
+
+/// What a failed read leaves in its ticket. It is odd, so it equals no settled sequence count.
+pub const SPOILT: isize = 1;
+
+/// The general register that holds the ticket while a counter is read, numbered as the
+/// instruction set numbers it: `rsi`, `a4` or `x15`.
+pub const TICKET_REGISTER: usize = cpu::TICKET_REGISTER;
+
+/// A counter register and its width, prepared so that reading it takes no decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Register(u64);
+
+impl Register {
+    /// The register that is not there: its read runs no counter instruction and fails.
+    #[inline]
+    pub fn none() -> Self {
+        Self(cpu::no_register())
+    }
+
+    /// Counter `number`, as `rdpmc`, the CSRs from `cycle` on, or `PMEVCNTR<n>` (31 for
+    /// `PMCCNTR`) number them. `None` if this CPU has no such counter or width.
+    ///
+    /// `may_vanish` says that the thread can move to a core that lacks the counter.
+    pub fn new(number: u32, width: u32, may_vanish: bool) -> Option<Self> {
+        cpu::register(number, width, may_vanish).map(Self)
+    }
+
+    /// The register as one word, to keep in an atomic.
+    #[inline(always)]
+    pub fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    /// The reverse of [`to_bits`](Self::to_bits).
+    ///
+    /// # Safety
+    /// `bits` must have come from `to_bits` in this process: it can be an address to call.
+    #[inline(always)]
+    pub unsafe fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    /// Gives `base` plus the counter, sign-extended from its width.
+    ///
+    /// The sum is good only if it is `Some` and `*lock` still equals `*ticket` afterwards.
+    /// Where a stale register can fault, the two are also compared beforehand, unless the caller
+    /// has `just_checked` a lock that moves with this one. A handler can make a faulting read
+    /// fail: see [`resume_address`](Self::resume_address).
+    ///
+    /// # Safety
+    /// `lock` must be readable.
+    #[inline(always)]
+    pub unsafe fn read(
+        self,
+        base: u64,
+        lock: *const i32,
+        ticket: &mut isize,
+        just_checked: bool,
+    ) -> Option<u64> {
+        // SAFETY: the bits came from this CPU's `register` or `no_register`, and the caller
+        // vouches for `lock`.
+        unsafe { cpu::read_register(self.0, base, lock, ticket, just_checked) }
+    }
+
+    /// If the fault at `pc` is the counter instruction of [`read`](Self::read), the address at
+    /// which to go on, after putting [`SPOILT`] into [`TICKET_REGISTER`]. `rcx` is that register
+    /// on x86_64, and unused elsewhere.
+    ///
+    /// # Safety
+    /// The arguments must describe an instruction that was fetched and then faulted.
+    pub unsafe fn resume_address(pc: usize, rcx: u64) -> Option<usize> {
+        // SAFETY: passed on from the caller.
+        unsafe { cpu::resume_address(pc, rcx) }
+    }
+}
