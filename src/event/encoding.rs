@@ -93,6 +93,9 @@ pub struct Encoding {
     pub type_id: u32,
     /// `config`, `config1`, `config2` and `config3`.
     pub config: [u64; 4],
+    /// `perf_event_attr.bp_type`, which is 0 unless the event is a breakpoint. A breakpoint's
+    /// address and length are `config1` and `config2`.
+    pub bp_type: u32,
     /// The factor from the `.scale` file, or 1.
     pub scale: f64,
     /// The text of the `.unit` file.
@@ -121,6 +124,7 @@ impl Encoding {
             pmu: pmu.into(),
             type_id,
             config: [config, 0, 0, 0],
+            bp_type: 0,
             scale: 1.0,
             unit: None,
             cpus: None,
