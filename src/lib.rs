@@ -1,4 +1,17 @@
 //! Read performance counters from inside a hot loop, without a system call.
 #![deny(unsafe_code)]
 
+mod error;
 pub mod event;
+mod reader;
+mod sys;
+
+pub use error::{Error, ErrorKind, Result};
+pub use reader::{
+    Access, Builder, Clock, Counter, Counts, DynGroup, Estimate, Estimates, EventAccess, Group,
+    Multiplexed, Part, Quantity, Reader, SwitchWatch, Value, Way,
+};
+pub use sys::RateSource;
+
+/// The most events that one reader can have.
+pub const MAX_EVENTS: usize = 32;

@@ -149,5 +149,7 @@ pub(crate) fn escape(address: *const u8) {
 #[inline(always)]
 pub(crate) fn two_instruction_loop(turns: u64) {
     // SAFETY: changes only its own register and the flags.
-    unsafe { asm!("2: subs {0}, {0}, 1", "b.ne 2b", inout(reg) turns => _, options(nomem, nostack)) };
+    unsafe {
+        asm!("2: subs {0}, {0}, 1", "b.ne 2b", inout(reg) turns => _, options(nomem, nostack))
+    };
 }

@@ -133,5 +133,7 @@ pub(crate) fn escape(address: *const u8) {
 #[inline(always)]
 pub(crate) fn two_instruction_loop(turns: u64) {
     // SAFETY: changes only its own register.
-    unsafe { asm!("2: addi {0}, {0}, -1", "bnez {0}, 2b", inout(reg) turns => _, options(nomem, nostack)) };
+    unsafe {
+        asm!("2: addi {0}, {0}, -1", "bnez {0}, 2b", inout(reg) turns => _, options(nomem, nostack))
+    };
 }

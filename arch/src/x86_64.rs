@@ -13,7 +13,9 @@ pub(crate) const TICKET_REGISTER: usize = 6;
 pub fn rdtsc() -> u64 {
     let (low, high): (u64, u64);
     // SAFETY: writes only the two named registers.
-    unsafe { asm!("rdtsc", out("rax") low, out("rdx") high, options(nomem, nostack, preserves_flags)) };
+    unsafe {
+        asm!("rdtsc", out("rax") low, out("rdx") high, options(nomem, nostack, preserves_flags))
+    };
     high << 32 | low
 }
 

@@ -1,0 +1,128 @@
+//! An open event: `perf_event_open`, its ioctls and read(2).
+
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+
+use perf_event_open_sys::bindings as abi;
+use perf_event_open_sys::{ioctls, perf_event_open};
+
+use crate::sys::{Cause, Place, Reading, ReadingBuffer, Records, Request};
+
+#[derive(Debug)]
+pub(crate) struct Descriptor {
+    fd: OwnedFd,
+    reads_group: bool,
+}
+
+impl Descriptor {
+    /// A leader opens disabled; a member counts whenever its leader does.
+    pub fn open(request: &Request, place: Place, leader: Option<&Self>) -> io::Result<Self> {
+        let mut attr = attributes(request, leader.is_none());
+        let out_of_range = |_| io::Error::from_raw_os_error(libc::ESRCH);
+        let (pid, cpu) = match place {
+            Place::OwnThread => (0, -1),
+            Place::Thread(id) => (id.try_into().map_err(out_of_range)?, -1),
+            Place::Cpu(cpu) => (-1, cpu.try_into().map_err(out_of_range)?),
+        };
+        let leader_fd = leader.map_or(-1, Self::raw);
+        // SAFETY: `attr` is whole and states its own size.
+        let fd = unsafe {
+            perf_event_open(&mut attr, pid, cpu, leader_fd, abi::PERF_FLAG_FD_CLOEXEC.into())
+        };
+        if fd < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let fd = unsafe { OwnedFd::from_raw_fd(fd) };
+        Ok(Self { fd, reads_group: leader.is_none() && request.read_group })
+    }
+
+    pub(super) fn raw(&self) -> RawFd {
+        self.fd.as_raw_fd()
+    }
+
+    pub fn enable(&self) -> io::Result<()> {
+        // SAFETY: the ioctl takes no pointer.
+        if unsafe { ioctls::ENABLE(self.raw(), 0) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(())
+    }
+
+    pub fn disable_group(&self) {
+        // SAFETY: the ioctl takes no pointer.
+        unsafe { ioctls::DISABLE(self.raw(), abi::PERF_IOC_FLAG_GROUP) };
+    }
+
+    /// `None` for a pinned event that has lost its counter. The error is an errno.
+    #[inline(always)]
+    pub fn read<'a>(&self, buffer: &'a mut ReadingBuffer) -> Result<Option<Reading<'a>>, i32> {
+        let start = buffer.as_mut_ptr().cast::<u64>();
+        // SAFETY: the kernel writes no more than the buffer's size.
+        let bytes = unsafe { libc::read(self.raw(), start.cast(), size_of::<ReadingBuffer>()) };
+        let Ok(bytes) = usize::try_from(bytes) else {
+            return Err(io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO));
+        };
+        // SAFETY: the kernel has filled that many bytes of the buffer.
+        let words = unsafe { std::slice::from_raw_parts(start, bytes / size_of::<u64>()) };
+        let [_, enabled, running, ref members @ ..] = *words else {
+            return Ok(None);
+        };
+        let counts = if self.reads_group { members } else { &words[..1] };
+        Ok(Some(Reading { counts, enabled, running }))
+    }
+}
+
+fn attributes(request: &Request, leads: bool) -> abi::perf_event_attr {
+    let mut attr = abi::perf_event_attr {
+        size: size_of::<abi::perf_event_attr>() as u32,
+        type_: request.type_id,
+        config: request.config[0],
+        config3: request.config[3],
+        bp_type: request.breakpoint_type,
+        read_format: (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING)
+            .into(),
+        ..Default::default()
+    };
+    attr.config1 = request.config[1];
+    attr.config2 = request.config[2];
+    attr.set_exclude_user(request.exclude_user.into());
+    attr.set_exclude_kernel(request.exclude_kernel.into());
+    attr.set_exclude_hv(request.exclude_hypervisor.into());
+    attr.set_exclude_host(request.exclude_host.into());
+    attr.set_exclude_guest(request.exclude_guest.into());
+    attr.set_exclude_idle(request.exclude_idle.into());
+    attr.set_inherit(request.inherit.into());
+    if leads {
+        attr.set_disabled(1);
+        attr.set_pinned(request.pinned.into());
+        attr.set_enable_on_exec(request.enable_on_exec.into());
+        if request.read_group {
+            attr.read_format |= u64::from(abi::PERF_FORMAT_GROUP);
+        }
+    }
+    if let Some(records) = request.records {
+        match records {
+            Records::Samples => attr.sample_period = 1,
+            Records::Switches => attr.set_context_switch(1),
+        }
+        // Nobody polls, and each wake-up is an interrupt: have them as seldom as the kernel allows.
+        attr.set_watermark(1);
+        attr.wakeup_watermark = u32::MAX;
+    }
+    attr
+}
+
+pub(crate) fn classify(error: &io::Error) -> Cause {
+    match error.raw_os_error().unwrap_or(0) {
+        libc::EACCES => Cause::Denied,
+        libc::EPERM => Cause::Filtered,
+        libc::ENOSYS => Cause::Absent,
+        libc::ENOENT => Cause::NoSuchEvent,
+        libc::EINVAL | libc::EOPNOTSUPP | libc::E2BIG => Cause::Invalid,
+        libc::ESRCH | libc::ENODEV => Cause::NoSuchTarget,
+        libc::EMFILE | libc::ENFILE => Cause::OutOfDescriptors,
+        libc::EBUSY | libc::ENOSPC => Cause::Busy,
+        _ => Cause::Other,
+    }
+}
