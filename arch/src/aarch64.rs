@@ -76,8 +76,8 @@ unsafe extern "C" fn stubs() {
     naked_asm!(
         "2: mov x15, {spoilt}",
         "ret",
-        ".irp width, 64, 32",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
+        ".irp width, 64, 32",
         "ldr w16, [x14]",
         "cmp w16, w15",
         "b.ne 2b",
@@ -106,7 +106,7 @@ pub(crate) fn no_register() -> u64 {
 pub(crate) fn register(number: u32, width: u32, may_vanish: bool) -> Option<u64> {
     let set = [64, 32].iter().position(|&known| known == width)?;
     let entry = if may_vanish { 0 } else { COMPARISON_BYTES };
-    let offset = FAILURE_BYTES + (set * 32 + number as usize) * STUB_BYTES + entry;
+    let offset = FAILURE_BYTES + (number as usize * 2 + set) * STUB_BYTES + entry;
     (number < 32).then(|| no_register() + offset as u64)
 }
 
