@@ -83,15 +83,11 @@ impl Machine {
                 if pmu.kind() == PmuKind::Core { pmu.name() } else { pmu::unit_of(pmu.name()) };
             if seen.insert(unit.to_owned()) {
                 list.extend(sysfs_events(pmu, unit));
-                for (name, description) in self.vendor_events(pmu)? {
-                    list.push(Listed::new(
-                        name,
-                        EventKind::Vendor,
-                        Some(unit),
-                        description.as_deref(),
-                    ));
-                }
             }
+            // A table may give events to a single box.
+            list.extend(self.vendor_events(pmu)?.into_iter().map(|(name, description)| {
+                Listed::new(name, EventKind::Vendor, Some(unit), description.as_deref())
+            }));
         }
         if let Ok(tracefs) = Tracepoints::locate(self.root()) {
             let listed = |name| Listed::new(name, EventKind::Tracepoint, Some("tracepoint"), None);
@@ -99,13 +95,14 @@ impl Machine {
         }
         list[generic_count..]
             .sort_by(|a, b| (a.kind, &a.pmu, &a.name).cmp(&(b.kind, &b.pmu, &b.name)));
+        list.dedup();
         Ok(list)
     }
 
     /// The names and descriptions that tables give to `pmu`'s events.
     pub(super) fn vendor_events(&self, pmu: &Pmu) -> Result<Vec<(String, Option<String>)>> {
-        let mut events = Vec::new();
-        if pmu.kind() == PmuKind::Core && self.is_c908() {
+        let mut events = self.tables().events(self, pmu)?;
+        if self.is_c908_core(pmu) {
             events.extend(
                 c908::EVENTS.iter().map(|&(_, name, text)| (name.into(), Some(text.into()))),
             );

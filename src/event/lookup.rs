@@ -22,20 +22,17 @@ impl Machine {
     /// Core PMUs hide the others: a core's count and a box's make no sum, and there may be
     /// hundreds of boxes to search.
     pub(super) fn named(&self, name: &str) -> Result<Targets> {
-        if let Some(generic) = Generic::named(name) {
-            return self.on_each_core(&Meaning::Generic(generic));
-        }
-        // `read` could be the code 0xead, but is more likely a name.
-        let raw = syntax::raw_code(name).map(Meaning::Raw);
-        if let Some(raw) = raw.as_ref().filter(|_| name.contains(|c: char| c.is_ascii_digit())) {
-            return self.on_each_core(raw);
+        if let Some(meaning) =
+            Generic::named(name).map(Meaning::Generic).or_else(|| certainly_raw(name))
+        {
+            return self.on_each_core(&meaning);
         }
         let mut targets = self.defining(name, self.core_names().iter().map(String::as_str))?;
         if targets.is_empty() {
             targets = self.defining(name, self.names_where(|_| true))?;
         }
-        match raw {
-            Some(raw) if targets.is_empty() => self.on_each_core(&raw),
+        match syntax::raw_code(name) {
+            Some(raw) if targets.is_empty() => self.on_each_core(&Meaning::Raw(raw)),
             _ => Ok(targets),
         }
     }
@@ -88,6 +85,9 @@ impl Machine {
 
     /// What `name` means between the slashes of `pmu`, where sysfs comes before generic names.
     fn meaning_on(&self, pmu: &Pmu, name: &str) -> Result<Option<Meaning>> {
+        if let Some(raw) = certainly_raw(name) {
+            return Ok(Some(raw));
+        }
         let generic = Generic::named(name).filter(|_| pmu.kind() == PmuKind::Core);
         let other =
             generic.map(Meaning::Generic).or_else(|| syntax::raw_code(name).map(Meaning::Raw));
@@ -143,6 +143,11 @@ impl Machine {
         };
         quirks::review(self, pmu, encoding)
     }
+}
+
+/// A raw code with a digit in it. `read` could be the code 0xead, but is more likely a name.
+fn certainly_raw(name: &str) -> Option<Meaning> {
+    syntax::raw_code(name).filter(|_| name.contains(|c: char| c.is_ascii_digit())).map(Meaning::Raw)
 }
 
 /// Parts the term that names an event, bare or as `event=name`, from those that set fields.

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::error::Result;
 use super::pmu::{self, Definition, SOLE_CORE_PMUS};
+use super::tables::Tables;
 use super::{CpuId, Pmu, PmuKind, c908, cpu_id, files};
 
 const PMU_DIR: &str = "sys/bus/event_source/devices";
@@ -27,6 +28,7 @@ struct Known {
     pmu_names: OnceLock<Vec<String>>,
     core_names: OnceLock<Vec<String>>,
     is_c908: OnceLock<bool>,
+    tables: Tables,
 }
 
 impl Default for Machine {
@@ -60,6 +62,12 @@ impl Machine {
     #[must_use]
     pub fn with_tables(self, dir: impl Into<PathBuf>) -> Self {
         Self { tables: Some(dir.into()), known: Arc::default(), ..self }
+    }
+
+    /// Uses no vendor tables, whatever `PMCOUNT_EVENT_TABLES` says.
+    #[must_use]
+    pub fn without_tables(self) -> Self {
+        Self { tables: None, known: Arc::default(), ..self }
     }
 
     /// Takes every core to be of this model.
@@ -135,6 +143,18 @@ impl Machine {
         possible && *self.known.is_c908.get_or_init(|| self.cpu().is_some_and(|cpu| c908::is(&cpu)))
     }
 
+    pub(super) fn is_c908_core(&self, pmu: &Pmu) -> bool {
+        pmu.kind() == PmuKind::Core && self.is_c908()
+    }
+
+    pub(super) fn tables(&self) -> &Tables {
+        &self.known.tables
+    }
+
+    pub(super) fn tables_dir(&self) -> Option<&Path> {
+        self.tables.as_deref()
+    }
+
     pub(super) fn root(&self) -> &Path {
         &self.root
     }
@@ -148,10 +168,10 @@ impl Machine {
         if let Some(definition) = pmu.definition(name)? {
             return Ok(Some(definition));
         }
-        if pmu.kind() == PmuKind::Core && self.is_c908() {
-            return Ok(c908::definition(name));
+        match c908::definition(name).filter(|_| self.is_c908_core(pmu)) {
+            None => self.tables().definition(self, pmu, name),
+            definition => Ok(definition),
         }
-        Ok(None)
     }
 
     pub(super) fn pmus_where(&self, accept: impl Fn(&str) -> bool) -> Result<Vec<Pmu>> {

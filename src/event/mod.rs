@@ -27,7 +27,11 @@ mod quirks;
 mod resolve;
 mod suggest;
 mod syntax;
+#[cfg_attr(not(feature = "tables"), path = "no_tables.rs")]
+mod tables;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod tracepoint;
 
 pub use cpu_id::CpuId;

@@ -1,8 +1,19 @@
 //! The meaning of the letters after an event.
 
 use super::error::Result;
-use super::syntax::Word;
+use super::syntax::{Term, Word};
 use super::{Modifiers, Scope};
+
+const LETTERS: &str = "ukhgipsdwber";
+
+/// The index from which all of `suffixes` could be modifiers. Those before it are part of a name.
+pub(super) fn first_possible(suffixes: &[Term]) -> usize {
+    let is_name = |suffix: &Term| {
+        suffix.value.is_none()
+            && suffix.key.text.contains(|c: char| !LETTERS.contains(c.to_ascii_lowercase()))
+    };
+    suffixes.iter().rposition(is_name).map_or(0, |index| index + 1)
+}
 
 /// Combines an event's letters with its group's.
 ///

@@ -132,6 +132,12 @@ impl Pmu {
         }
     }
 
+    /// The model of a device outside the CPU, where its driver tells.
+    #[cfg(feature = "tables")]
+    pub(super) fn identifier(&self) -> Option<String> {
+        files::attribute(&self.dir.join("identifier")).ok().flatten()
+    }
+
     pub(super) fn field(&self, name: &str) -> Result<Option<Field>> {
         if let Some(word) = CONFIG_WORDS.iter().position(|word| word.eq_ignore_ascii_case(name)) {
             return Ok(Some(Field { word, mask: u64::MAX }));

@@ -10,6 +10,8 @@ use super::{Encoding, Event, Machine, PmuKind, files, modifiers, terms};
 const LIBPFM_ATTRIBUTES: [(&str, &str); 4] =
     [("c", "cmask"), ("i", "inv"), ("e", "edge"), ("t", "any")];
 
+const MAX_EVENTS: usize = 4096;
+
 impl Machine {
     /// Resolves a string that names exactly one event.
     ///
@@ -34,13 +36,22 @@ impl Machine {
     }
 
     fn groups(&self, items: &[Item]) -> Result<Vec<Vec<Event>>> {
-        let events = |spec: &Spec| self.events(spec).map_err(|error| error.at(spec.whole.span()));
+        let mut count = 0;
+        let mut events = |spec: &Spec| {
+            let events = self.events(spec).map_err(|error| error.at(spec.whole.span()))?;
+            count += events.len();
+            if count > MAX_EVENTS {
+                return Err(spec.whole.error(format!("over the limit of {MAX_EVENTS} events")));
+            }
+            Ok(events)
+        };
         let mut groups = Vec::new();
         for item in items {
             match item {
                 Item::Single(spec) => groups.extend(events(spec)?.into_iter().map(|e| vec![e])),
                 Item::Group(specs) => {
-                    groups.push(specs.iter().map(events).collect::<Result<Vec<_>>>()?.concat());
+                    groups
+                        .push(specs.iter().map(&mut events).collect::<Result<Vec<_>>>()?.concat());
                 }
             }
         }
@@ -70,14 +81,14 @@ impl Machine {
             let targets = self.numbered(type_id, config.key.number()?)?;
             return event(spec, 1, |terms| self.encode(targets, terms)).map(Some);
         }
-        // libpfm writes `EVENT:UMASK` where the tables have `EVENT.UMASK`.
-        let mut name = String::from(head);
-        for used in 0..=spec.suffixes.len() {
+        // libpfm writes `EVENT:UMASK` for `EVENT.UMASK`, and a mask such as `S` may look like a modifier.
+        for used in modifiers::first_possible(&spec.suffixes)..=spec.suffixes.len() {
+            let masks = spec.suffixes[..used].iter().map(|suffix| suffix.key.text);
+            let name = [head].into_iter().chain(masks).collect::<Vec<_>>().join(".");
             let targets = self.named(&name)?;
             if !targets.is_empty() {
                 return event(spec, used, |terms| self.encode(targets, terms)).map(Some);
             }
-            name.extend(spec.suffixes.get(used).into_iter().flat_map(|next| [".", next.key.text]));
         }
         Ok(None)
     }
@@ -139,7 +150,10 @@ fn breakpoint(spec: &Spec) -> Result<Event> {
             .error("a breakpoint watches either data (r, w) or code (x)"));
     }
     let length = match spec.length {
-        Some(length) => length.number()?,
+        Some(length) => match length.number()? {
+            bytes @ 1..=8 => bytes,
+            _ => return Err(length.error("a breakpoint watches 1 to 8 bytes")),
+        },
         // x86 wants the size of a pointer for code; elsewhere it is that of an instruction.
         None if bp_type == EXECUTE && cfg!(target_arch = "x86_64") => 8,
         None => 4,
