@@ -1,30 +1,24 @@
 //! Reading the files that describe a machine.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::Path;
 
 use super::error::{EventError, Result};
 
 /// A sysfs attribute is at most a page, and the largest pages have 64 KiB.
-const MAX_ATTRIBUTE_BYTES: u64 = 64 << 10;
-
-pub(super) fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(128);
-    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
-        return Err(io::Error::other(format!("larger than the limit of {} KiB", limit >> 10)));
-    }
-    Ok(bytes)
-}
+const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
 /// A small file's text without padding, or `None` if there is no such file.
 pub(super) fn attribute(path: &Path) -> Result<Option<String>> {
-    match read_bytes(path, MAX_ATTRIBUTE_BYTES) {
-        Ok(bytes) => {
-            let padding = |c: char| c == '\0' || c.is_whitespace();
-            Ok(Some(String::from_utf8_lossy(&bytes).trim_matches(padding).into()))
-        }
+    // One read gives a whole attribute; a second, to see the end, would only cost time.
+    let read = |file| {
+        let mut reader = BufReader::with_capacity(MAX_ATTRIBUTE_BYTES + 1, file);
+        let text = String::from_utf8_lossy(within_limit(reader.fill_buf()?, MAX_ATTRIBUTE_BYTES)?);
+        Ok(text.trim_matches(|c: char| c == '\0' || c.is_whitespace()).to_owned())
+    };
+    match File::open(path).and_then(read) {
+        Ok(text) => Ok(Some(text)),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(None)
         }
@@ -42,6 +36,13 @@ pub(super) fn parsed<T>(
     attribute(path)?.map(|text| parse(&text).ok_or_else(|| refuse(&text))).transpose()
 }
 
+pub(super) fn within_limit(bytes: &[u8], limit: usize) -> io::Result<&[u8]> {
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!("larger than the limit of {} KiB", limit >> 10)));
+    }
+    Ok(bytes)
+}
+
 pub(super) fn unusable(path: &Path, cause: impl std::fmt::Display) -> EventError {
     EventError::new(format!("{}: {cause}", path.display()))
 }
@@ -56,6 +57,11 @@ pub(super) fn names(dir: &Path) -> Vec<String> {
 pub(super) fn spelling(dir: &Path, name: &str) -> Option<String> {
     if dir.join(name).exists() {
         return Some(name.into());
+    }
+    // Most names are in lower case, and listing the directory costs far more than a guess.
+    let lower = name.to_ascii_lowercase();
+    if lower != name && dir.join(&lower).exists() {
+        return Some(lower);
     }
     names(dir).into_iter().find(|entry| entry.eq_ignore_ascii_case(name))
 }

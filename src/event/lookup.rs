@@ -2,6 +2,7 @@
 
 use super::error::{EventError, Result};
 use super::generic::{Generic, TYPE_CACHE, TYPE_HARDWARE, TYPE_RAW};
+use super::machine::Candidate;
 use super::pmu::{self, Definition};
 use super::syntax::{self, Term, Word};
 use super::{Encoding, Machine, Pmu, PmuKind, quirks, terms};
@@ -27,9 +28,9 @@ impl Machine {
         {
             return self.on_each_core(&meaning);
         }
-        let mut targets = self.defining(name, self.core_names().iter().map(String::as_str))?;
+        let mut targets = self.defining(name, self.cores())?;
         if targets.is_empty() {
-            targets = self.defining(name, self.names_where(|_| true))?;
+            targets = self.defining(name, &self.candidates(|_| true))?;
         }
         match syntax::raw_code(name) {
             Some(raw) if targets.is_empty() => self.on_each_core(&Meaning::Raw(raw)),
@@ -63,14 +64,15 @@ impl Machine {
     }
 
     /// Those of `pmus` that define `name`. A broken one matters only if it has the event.
-    fn defining<'a>(&self, name: &str, pmus: impl IntoIterator<Item = &'a str>) -> Result<Targets> {
-        let sysfs = self.sysfs();
+    fn defining(&self, name: &str, pmus: &[Candidate]) -> Result<Targets> {
         let mut targets = Vec::new();
-        for pmu in pmus {
-            match Pmu::load(&sysfs, pmu) {
-                Ok(pmu) => targets.extend(self.defined(&pmu, name)?.map(|meaning| (pmu, meaning))),
-                Err(error) if pmu::event_file(&sysfs.join(pmu), name).is_some() => {
-                    return Err(error);
+        for (dir, pmu) in pmus {
+            match pmu {
+                Ok(pmu) => {
+                    targets.extend(self.defined(pmu, name)?.map(|meaning| (pmu.clone(), meaning)))
+                }
+                Err(error) if pmu::event_file(&self.sysfs().join(dir), name).is_some() => {
+                    return Err(error.clone());
                 }
                 Err(_) => {}
             }
@@ -130,7 +132,7 @@ impl Machine {
                 encoding
             }
             Meaning::Generic(generic) => {
-                let mut encoding = quirks::generic(self, pmu, *generic, self.core_names().len())?;
+                let mut encoding = quirks::generic(self, pmu, *generic, self.cores().len())?;
                 let config = encoding.config[0];
                 terms::apply(pmu, terms, &mut encoding)?;
                 if encoding.config[0] != config {

@@ -12,7 +12,7 @@ const PMU_DIR: &str = "sys/bus/event_source/devices";
 
 /// The machine for which event strings are resolved.
 ///
-/// Making one reads no file. It remembers the list of PMUs, the CPU's model and the vendor's tables
+/// Making one reads no file. It remembers the list of PMUs, the core PMUs and the vendor's tables
 /// once it has needed them, and shares them with its clones.
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -23,10 +23,13 @@ pub struct Machine {
     known: Arc<Known>,
 }
 
+/// A PMU's name, and the PMU or why its directory is unusable.
+pub(super) type Candidate = (String, Result<Pmu>);
+
 #[derive(Debug, Default)]
 struct Known {
     pmu_names: OnceLock<Vec<String>>,
-    core_names: OnceLock<Vec<String>>,
+    cores: OnceLock<Vec<Candidate>>,
     is_c908: OnceLock<bool>,
     tables: Tables,
 }
@@ -100,7 +103,7 @@ impl Machine {
     /// # Errors
     /// If the directory of one of them is unusable, since a sum without it would be wrong.
     pub fn core_pmus(&self) -> Result<Vec<Pmu>> {
-        self.load(self.core_names().iter().map(String::as_str))
+        self.cores().iter().map(|(_, pmu)| pmu.clone()).collect()
     }
 
     /// The PMU named `unit`, or else its numbered boxes in order, or the PMUs that match it as a
@@ -116,7 +119,7 @@ impl Machine {
             });
         }
         if self.sysfs().join(unit).is_dir() {
-            return self.load([unit]);
+            return Ok(vec![Pmu::load(&self.sysfs(), unit)?]);
         }
         let exact = self.pmus_where(|name| name.eq_ignore_ascii_case(unit))?;
         if exact.is_empty() {
@@ -128,12 +131,11 @@ impl Machine {
 
     /// Every PMU, or why its directory is unusable.
     pub fn pmus(&self) -> Vec<Result<Pmu>> {
-        let sysfs = self.sysfs();
-        self.names_where(|_| true).into_iter().map(|name| Pmu::load(&sysfs, name)).collect()
+        self.candidates(|_| true).into_iter().map(|(_, pmu)| pmu).collect()
     }
 
     pub(crate) fn has_core_pmu(&self) -> bool {
-        !self.core_names().is_empty()
+        !self.cores().is_empty()
     }
 
     pub(crate) fn is_c908(&self) -> bool {
@@ -174,59 +176,63 @@ impl Machine {
         }
     }
 
-    pub(super) fn pmus_where(&self, accept: impl Fn(&str) -> bool) -> Result<Vec<Pmu>> {
-        self.load(self.names_where(accept))
+    fn pmus_where(&self, accept: impl Fn(&str) -> bool) -> Result<Vec<Pmu>> {
+        self.candidates(accept).into_iter().map(|(_, pmu)| pmu).collect()
     }
 
-    pub(super) fn names_where(&self, accept: impl Fn(&str) -> bool) -> Vec<&str> {
+    pub(super) fn candidates(&self, accept: impl Fn(&str) -> bool) -> Vec<Candidate> {
         let sysfs = self.sysfs();
-        let names = self.pmu_names().iter().map(String::as_str);
-        let mut names: Vec<_> =
-            names.filter(|name| accept(name) && sysfs.join(name).is_dir()).collect();
+        let mut names: Vec<_> = self.pmu_names().iter().map(String::as_str).collect();
+        names.retain(|name| accept(name) && sysfs.join(name).is_dir());
         pmu::sort_names(&mut names);
-        names
-    }
-
-    fn load<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<Vec<Pmu>> {
-        let sysfs = self.sysfs();
-        names.into_iter().map(|name| Pmu::load(&sysfs, name)).collect()
+        names.into_iter().map(|name| (name.into(), Pmu::load(&sysfs, name))).collect()
     }
 
     fn pmu_names(&self) -> &[String] {
         self.known.pmu_names.get_or_init(|| files::names(&self.sysfs()))
     }
 
-    pub(super) fn core_names(&self) -> &[String] {
-        self.known.core_names.get_or_init(|| self.find_core_names())
+    /// The type of CPU 0 comes first, which on Intel is the performance core.
+    pub(super) fn cores(&self) -> &[Candidate] {
+        self.known.cores.get_or_init(|| {
+            let sysfs = self.sysfs();
+            let load = |name: &str| (name.to_owned(), Pmu::load(&sysfs, name));
+            let mut cores: Vec<_> = self.core_names().into_iter().map(load).collect();
+            cores.sort_by_cached_key(|(name, pmu)| {
+                let first_cpu = pmu.as_ref().ok().and_then(|pmu| pmu.cpus()?.iter().next());
+                (first_cpu.unwrap_or(u32::MAX), name.clone())
+            });
+            cores
+        })
     }
 
     /// Looks into one box of each uncore unit at most: a server has hundreds of boxes.
-    fn find_core_names(&self) -> Vec<String> {
+    fn core_names(&self) -> Vec<&str> {
         let sysfs = self.sysfs();
         if sysfs.join("cpu").is_dir() {
-            return vec!["cpu".into()];
+            return vec!["cpu"];
         }
         let mut uncore_units: Vec<&str> = Vec::new();
         let mut cores = Vec::new();
-        for name in self.pmu_names().iter().filter(|name| !name.starts_with("uncore_")) {
+        for name in self.pmu_names().iter().filter(|name| may_be_core(name)) {
             let unit = pmu::unit_of(name);
             if uncore_units.iter().any(|known| without_digits(known).eq(without_digits(unit))) {
                 continue;
             }
             let dir = sysfs.join(name);
             if SOLE_CORE_PMUS.contains(&name.as_str()) || dir.join("cpus").exists() {
-                cores.push(name.clone());
+                cores.push(name.as_str());
             } else if dir.join("cpumask").exists() {
                 uncore_units.push(unit);
             }
         }
-        // The type of CPU 0 comes first, which on Intel is the performance core.
-        cores.sort_by_cached_key(|name| {
-            let first_cpu = Pmu::load(&sysfs, name).ok().and_then(|pmu| pmu.cpus()?.iter().next());
-            (first_cpu.unwrap_or(u32::MAX), name.clone())
-        });
         cores
     }
+}
+
+fn may_be_core(name: &str) -> bool {
+    let kernels_own = ["software", "tracepoint", "breakpoint", "kprobe", "uprobe"];
+    !name.starts_with("uncore_") && !kernels_own.contains(&name)
 }
 
 /// Some drivers put numbers inside the name: `hisi_sccl1_l3c0`.

@@ -16,7 +16,7 @@ impl Tables {
         Ok(Vec::new())
     }
 
-    pub fn absence(&self, machine: &Machine) -> Option<String> {
+    pub fn absence(&self, machine: &Machine, _name: &str) -> Option<String> {
         let and_dir = if machine.tables_dir().is_none() { " and PMCOUNT_EVENT_TABLES" } else { "" };
         Some(format!("vendor names need pmcount's feature `tables`{and_dir}"))
     }

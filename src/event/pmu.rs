@@ -143,8 +143,12 @@ impl Pmu {
             return Ok(Some(Field { word, mask: u64::MAX }));
         }
         let dir = self.dir.join("format");
-        let Some(file) = files::spelling(&dir, name) else { return Ok(None) };
-        files::parsed(&dir.join(file), "a field such as config:0-7", Field::parse)
+        let read =
+            |file: &str| files::parsed(&dir.join(file), "a field such as config:0-7", Field::parse);
+        match read(name)? {
+            None => files::spelling(&dir, name).map_or(Ok(None), |file| read(&file)),
+            field => Ok(field),
+        }
     }
 
     pub(super) fn field_names(&self) -> Vec<String> {
@@ -155,6 +159,12 @@ impl Pmu {
         let mut names = files::names(&self.dir.join("events"));
         names.retain(|name| !describes_another(name));
         names
+    }
+
+    /// The terms alone of an event whose exact name is known.
+    pub(super) fn bare_definition(&self, name: &str) -> Option<Definition> {
+        let terms = files::attribute(&self.dir.join("events").join(name)).ok()??;
+        Some(Definition { terms, ..Definition::default() })
     }
 
     pub(super) fn definition(&self, name: &str) -> Result<Option<Definition>> {

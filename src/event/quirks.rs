@@ -70,5 +70,5 @@ pub(super) fn review(machine: &Machine, pmu: &Pmu, mut encoding: Encoding) -> Re
 }
 
 fn sysfs_event(pmu: &Pmu, name: &str) -> Option<Encoding> {
-    terms::encode(pmu, name, &pmu.definition(name).ok()??, &[]).ok()
+    terms::encode(pmu, name, &pmu.bare_definition(name)?, &[]).ok()
 }

@@ -13,7 +13,8 @@ impl Machine {
         match &spec.suffixes[..modifiers::first_possible(&spec.suffixes)] {
             [] if spec.terms.is_some() && !head.text.contains('.') => self.unknown_pmu(head),
             [] => {
-                let note = head.text.contains(['.', '_']).then(|| self.why_no_tables()).flatten();
+                let note =
+                    head.text.contains(['.', '_']).then(|| self.why_no_tables(head)).flatten();
                 unknown_event(head, note).suggesting(head.text, self.bare_names())
             }
             [suffix]
@@ -30,7 +31,7 @@ impl Machine {
     }
 
     pub(super) fn unknown_on(&self, pmu: &Pmu, name: Word) -> EventError {
-        match name.text.contains('.').then(|| self.why_no_tables()).flatten() {
+        match name.text.contains('.').then(|| self.why_no_tables(name)).flatten() {
             None => terms::unknown(pmu, &Term { key: name, value: None }, self.names_on(pmu)),
             note => unknown_event(name, note),
         }
@@ -38,13 +39,14 @@ impl Machine {
 
     fn unknown_pmu(&self, head: Word) -> EventError {
         let (message, sysfs) = (format!("unknown PMU or event `{}`", head.text), self.sysfs());
-        let cause = match self.core_names() {
+        let cores: Vec<_> = self.cores().iter().map(|(name, _)| name.as_str()).collect();
+        let cause = match &cores[..] {
             _ if !sysfs.is_dir() => format!("there is no {}", sysfs.display()),
             [] if head.is("cpu") => "this machine has no hardware PMU".into(),
             cores if head.is("cpu") => format!("the core PMUs here are {}", cores.join(", ")),
             _ => {
-                let names = self.names_where(|_| true).into_iter();
-                let units = names.map(|name| pmu::unit_of(name).to_owned());
+                let names = self.candidates(|_| true).into_iter();
+                let units = names.map(|(name, _)| pmu::unit_of(&name).to_owned());
                 return head.error(message).suggesting(head.text, units.chain(self.bare_names()));
             }
         };
@@ -55,7 +57,7 @@ impl Machine {
     fn unknown_with_colon(&self, name: Word) -> EventError {
         let tracefs = Tracepoints::locate(self.root());
         let note = if name.text.starts_with(|c: char| c.is_ascii_uppercase()) {
-            self.why_no_tables()
+            self.why_no_tables(name)
         } else {
             tracefs.as_ref().err().map(|error| error.message().into())
         };
@@ -63,8 +65,8 @@ impl Machine {
         unknown_event(name, note).suggesting(name.text, tracepoints.chain(self.bare_names()))
     }
 
-    fn why_no_tables(&self) -> Option<String> {
-        if self.is_c908() { None } else { self.tables().absence(self) }
+    fn why_no_tables(&self, name: Word) -> Option<String> {
+        if self.is_c908() { None } else { self.tables().absence(self, name.text) }
     }
 
     fn bare_names(&self) -> Vec<String> {

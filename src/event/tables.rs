@@ -5,6 +5,8 @@ mod json;
 mod mapfile;
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,7 +15,7 @@ use super::pmu::Definition;
 use super::{CpuId, Machine, Pmu, PmuKind, files};
 use entry::Entry;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// Entries by their lower-case name. One name may be defined for several units.
 type Table = HashMap<String, Vec<Entry>>;
@@ -68,22 +70,31 @@ impl Tables {
         Ok(events.collect())
     }
 
-    /// Why the machine has no vendor names, if it has none.
-    pub fn absence(&self, machine: &Machine) -> Option<String> {
+    /// Why no table gives the machine `name`, unless the name is simply not in its table.
+    pub fn absence(&self, machine: &Machine, name: &str) -> Option<String> {
         let Some(dir) = machine.tables_dir() else {
             return Some(
                 "for vendor names, set PMCOUNT_EVENT_TABLES to the kernel's tools/perf/pmu-events/arch"
                     .into(),
             );
         };
-        match machine.cpu() {
-            None => Some("the CPU's model, which chooses the vendor table, is unknown".into()),
-            Some(cpu) if Dirs::find(dir, &cpu).is_ok_and(|dirs| dirs.model.is_none()) => {
-                Some(format!("{} has no table for the CPU {cpu}", dir.display()))
-            }
-            Some(_) if !machine.has_core_pmu() => Some("this machine has no hardware PMU".into()),
-            Some(_) => None,
-        }
+        let Some(cpu) = machine.cpu() else {
+            return Some("the CPU's model, which chooses the vendor table, is unknown".into());
+        };
+        let Dirs { arch, model } = Dirs::find(dir, &cpu).ok()?;
+        let Some(model) = model else {
+            return Some(format!("{} has no table for the CPU {cpu}", dir.display()));
+        };
+        let table = self.table(&arch, model, Part::All).ok()?;
+        let unit = table.get(&name.to_ascii_lowercase().replace(':', "."))?.first()?.unit();
+        Some(format!(
+            "the table has it for the unit `{}`, which is not here",
+            unit.unwrap_or("core")
+        ))
+    }
+
+    fn table(&self, arch: &Path, dir: PathBuf, part: Part) -> Result<Arc<Table>> {
+        self.tables.get((dir.clone(), part), || read_table(arch, &dir, part).map(Arc::new))
     }
 
     /// The tables that may hold events of `pmu`.
@@ -97,10 +108,7 @@ impl Tables {
         let Some(Dirs { arch, model }) = dirs else { return Ok(Vec::new()) };
         let model = model.map(|model| (model, if is_core { Part::Core } else { Part::All }));
         let devices = pmu.identifier().map(|_| (arch.clone(), Part::Devices));
-        let load = |key: (PathBuf, Part)| {
-            self.tables.get(key.clone(), || read_table(&arch, &key.0, key.1).map(Arc::new))
-        };
-        model.into_iter().chain(devices).map(load).collect()
+        model.into_iter().chain(devices).map(|(dir, part)| self.table(&arch, dir, part)).collect()
     }
 }
 
@@ -187,8 +195,12 @@ fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    let bytes = files::read_bytes(path, MAX_FILE_BYTES).map_err(|e| files::unusable(path, e))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let read = |file: File| {
+        let mut bytes = Vec::new();
+        file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(encoding_rs::UTF_8.decode(files::within_limit(&bytes, MAX_FILE_BYTES)?).0.into_owned())
+    };
+    File::open(path).and_then(read).map_err(|error| files::unusable(path, error))
 }
 
 /// Whether the whole of `text` matches a table's regular expression.

@@ -14,12 +14,12 @@ pub(super) struct Tracepoints(PathBuf);
 
 impl Tracepoints {
     pub fn locate(root: &Path) -> Result<Self> {
-        let mut remedy = "is not mounted (mount -t tracefs nodev /sys/kernel/tracing)";
+        let mut remedy = "is not mounted: mount -t tracefs nodev /sys/kernel/tracing";
         for dir in MOUNTS.map(|mount| root.join(mount)) {
             match dir.read_dir() {
                 Ok(_) => return Ok(Self(dir)),
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    remedy = "is not readable by this user (mount it with -o gid=GROUP,mode=750)";
+                    remedy = "is not readable by this user: mount it with -o gid=GROUP,mode=750";
                 }
                 Err(_) => {}
             }

@@ -91,6 +91,10 @@ impl Entry {
         self.get("ArchStdEvent")
     }
 
+    pub fn unit(&self) -> Option<&str> {
+        self.get("Unit")
+    }
+
     pub fn description(&self) -> Option<&str> {
         self.get("BriefDescription").or_else(|| self.get("PublicDescription"))
     }
@@ -103,7 +107,7 @@ impl Entry {
     }
 
     fn is_of_unit(&self, pmu: &Pmu) -> bool {
-        let Some(unit) = self.get("Unit") else {
+        let Some(unit) = self.unit() else {
             return pmu.kind() == PmuKind::Core;
         };
         // In `hisi_sccl,ddrc` the comma stands for a number: `hisi_sccl1_ddrc0`.
@@ -132,7 +136,7 @@ impl Entry {
         let code = CODES.into_iter().find(|(key, _)| self.get(key).is_some());
         // Intel leaves out an `EventCode` of 0, but then gives a `UMask` or a `Unit`.
         let code =
-            code.or_else(|| self.get("UMask").or(self.get("Unit")).map(|_| ("EventCode", "event")));
+            code.or_else(|| self.get("UMask").or(self.unit()).map(|_| ("EventCode", "event")));
         let (key, term) = code.ok_or_else(|| EventError::new("it has no EventCode"))?;
         let mut terms =
             vec![format!("{term}={:#x}", self.number(key)? | self.number("ExtSel")? << 8)];

@@ -20,7 +20,7 @@ pub(super) fn model_dir(path: &Path, cpu: &CpuId) -> Result<Option<String>> {
         let row = row.map_err(|error| files::unusable(path, error))?;
         let line = row.position().map_or(0, csv::Position::line);
         let at_line = |error: EventError| error.within(format_args!("{}:{line}", path.display()));
-        match *row.iter().skip_while(|field| field.is_empty()).collect::<Vec<_>>() {
+        match *row.iter().filter(|field| !field.is_empty()).collect::<Vec<_>>() {
             [] => {}
             [pattern, _version, dir, ..] => {
                 if describes(pattern, cpu).map_err(at_line)? {

@@ -39,6 +39,7 @@ fn uncore_names_open_on_their_units_boxes() {
         .uncore_box("uncore_cbox_0", "20")
         .uncore_box("uncore_cbox_1", "21")
         .uncore_box("uncore_ha", "22");
+    with_stepping(4).assert_refused("UNC_C_READS", "for the unit `CBO`");
     assert_eq!(root.codes("UNC_C_READS"), [(20, 3), (21, 3)]);
     let first = &root.encodings("UNC_C_READS")[0];
     assert_eq!(
