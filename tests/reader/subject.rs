@@ -126,11 +126,17 @@ impl Subject {
 /// inside the two reads, and by no more than it does around them.
 #[track_caller]
 pub fn assert_agrees(counter: &Counter, oracle: &Counter, work: impl FnOnce()) -> u64 {
+    agreement(counter, oracle, work).unwrap()
+}
+
+/// [`assert_agrees`], where a read may fail.
+#[track_caller]
+pub fn agreement(counter: &Counter, oracle: &Counter, work: impl FnOnce()) -> pmcount::Result<u64> {
     let read_between =
-        || (oracle.read().unwrap(), counter.start().unwrap(), oracle.read().unwrap());
-    let start = read_between();
+        || Ok::<_, pmcount::Error>((oracle.read()?, counter.start()?, oracle.read()?));
+    let start = read_between()?;
     work();
-    let end = read_between();
+    let end = read_between()?;
     let (inner, counted, outer) = (end.0 - start.2, end.1 - start.1, end.2 - start.0);
     // An anchor lags by part of a system call, and two clock events are switched one by one.
     let is_anchored = counter.access().events()[0].way == Way::Anchored;
@@ -141,5 +147,5 @@ pub fn assert_agrees(counter: &Counter, oracle: &Counter, work: impl FnOnce()) -
         "{}: counted {counted}, against {inner} to {outer}",
         counter.access(),
     );
-    counted
+    Ok(counted)
 }

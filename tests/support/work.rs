@@ -1,15 +1,15 @@
 //! Work whose counts are known, and the kernel's own word on them.
 
-use std::time::Duration;
 use std::{mem, ptr};
 
 use super::process::check;
 
 pub use pmcount_arch::two_instruction_loop;
 
-/// Gives up the CPU for a moment.
+/// Gives up the CPU for a moment, or until a signal.
 pub fn nap() {
-    std::thread::sleep(Duration::from_micros(20));
+    // SAFETY: takes no pointer.
+    unsafe { libc::usleep(20) };
 }
 
 pub fn usage() -> libc::rusage {
