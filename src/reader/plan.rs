@@ -207,7 +207,13 @@ fn places(builder: &Builder, encoding: &Encoding) -> Result<Vec<Place>> {
             return Ok(threads.into_iter().map(Place::Thread).collect());
         }
         (Target::Cpus(asked), own) => {
-            let asked = asked.clone().or_else(settings::online_cpus);
+            let online = settings::online_cpus();
+            if let (Some(asked), Some(online)) = (asked, &online)
+                && let Some(cpu) = asked.iter().find(|&cpu| !online.contains(cpu))
+            {
+                return Err(no_target(format!("CPU {cpu} is not online; {online} are")));
+            }
+            let asked = asked.clone().or(online);
             let asked =
                 asked.ok_or_else(|| no_target("the online CPUs are unknown; mount /sys".into()))?;
             asked.iter().filter(|&cpu| own.as_ref().is_none_or(|own| own.contains(cpu))).collect()

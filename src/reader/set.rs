@@ -221,7 +221,9 @@ impl Set {
                 || attempts_left == 0
                 || Cache::read_all(caches, counts).is_some()
             {
-                return Ok(pending);
+                // The call that one member needs gives those of its bundle at the same moment.
+                let called = self.held.iter().filter(|held| held.fed & pending != 0);
+                return Ok(called.fold(pending, |pending, held| pending | held.fed & self.direct));
             }
             attempts_left -= 1;
         }

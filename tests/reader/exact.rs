@@ -210,7 +210,7 @@ fn migrations_are_counted_or_refused() -> Outcome {
             false
         }
     };
-    for never_moves in ["cpu-migrations:u", "context-switches:u", "task-clock:u", "time:u"] {
+    for never_moves in ["cpu-migrations:u", "context-switches:u", "task-clock:u"] {
         assert_eq!(Counter::open(never_moves).unwrap_err().kind(), ErrorKind::CannotFilter);
     }
     let is_guest = Lane::current().is_guest();

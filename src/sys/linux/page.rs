@@ -57,9 +57,14 @@ impl Page {
         self.mapping.as_ptr().cast()
     }
 
-    /// `None` if the kernel rewrote the page meanwhile.
+    /// `None` if the kernel keeps rewriting the page, as it does under a single-stepping debugger.
     #[inline]
     pub fn snapshot(&self) -> Option<Snapshot> {
+        (0..3).find_map(|_| self.try_snapshot())
+    }
+
+    #[inline]
+    fn try_snapshot(&self) -> Option<Snapshot> {
         let lock = field!(self, lock);
         let capabilities = field!(self, __bindgen_anon_1.capabilities);
         let number = field!(self, index).checked_sub(1);
