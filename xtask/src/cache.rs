@@ -36,14 +36,18 @@ pub fn directory(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<P
         eprintln!("xtask: making {}", entry.path.display());
         // Only a finished directory gets the name, so an interrupted build is done again.
         let partial = entry.path.with_file_name(format!("{name}.partial"));
-        if partial.exists() {
-            fs::remove_dir_all(&partial)?;
-        }
-        fs::create_dir(&partial)?;
+        make_empty(&partial)?;
         fill(&partial).with_context(|| format!("cannot make {name}"))?;
         fs::rename(&partial, &entry.path)?;
     }
     Ok(entry.path)
+}
+
+pub fn make_empty(directory: &Path) -> Result<()> {
+    if directory.exists() {
+        fs::remove_dir_all(directory)?;
+    }
+    Ok(fs::create_dir_all(directory)?)
 }
 
 /// Stands for `text` in a directory's name.

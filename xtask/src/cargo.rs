@@ -25,6 +25,10 @@ impl Workspace {
         Ok(Self(MetadataCommand::new().no_deps().exec()?))
     }
 
+    pub fn root(&self) -> PathBuf {
+        self.0.workspace_root.clone().into()
+    }
+
     pub fn products(&self) -> impl Iterator<Item = &Package> {
         self.0.packages.iter().filter(|package| is_product(package))
     }
@@ -79,14 +83,15 @@ pub fn for_target(subcommand: &str, target: &str, rustc_flags: &[&str]) -> Resul
     let flags: Vec<&str> = rustc_flags.iter().copied().chain(sysroot.as_deref()).collect();
     let mut cargo = host(subcommand);
     cargo.args(["--target", target]);
-    // With `--target`, these reach neither build scripts nor procedural macros.
+    // With `--target`, the flags reach neither build scripts nor procedural macros.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
-    cargo.env("CARGO_ENCODED_RUSTDOCFLAGS", flags.join("\x1f"));
+    cargo.args(sysroot.map(|flag| format!("--config=build.rustdocflags=[{flag:?}]")));
     Ok(cargo)
 }
 
-/// A command that can also compile C, and link statically, for `arch`.
-pub fn cross(subcommand: &str, arch: Arch) -> Result<Command> {
+/// A command for the host, or one that can compile C and link statically for `arch`.
+pub fn for_machine(subcommand: &str, arch: Option<Arch>) -> Result<Command> {
+    let Some(arch) = arch else { return Ok(host(subcommand)) };
     arch.require_c_toolchain()?;
     let linker = format!("-Clinker={}", arch.tool("gcc"));
     let target = arch.rust_target();
@@ -97,7 +102,7 @@ pub fn cross(subcommand: &str, arch: Arch) -> Result<Command> {
 
 /// An optimised build for `arch`, or else the host.
 pub fn build_optimised(arch: Option<Arch>) -> Result<Command> {
-    let mut cargo = arch.map_or(Ok(host("build")), |arch| cross("build", arch))?;
+    let mut cargo = for_machine("build", arch)?;
     cargo.arg("--profile=lanes");
     Ok(cargo)
 }

@@ -31,6 +31,12 @@ enum Task {
     Run(task::run::Run),
     /// Time reads on the host, and count their instructions in the lanes
     Bench(task::bench::Bench),
+    /// Run rustfmt, and clippy and rustdoc for each architecture
+    Lint,
+    /// Check other CPUs and systems, bare metal, and each feature alone
+    Targets,
+    /// Use the crates from outside the checkout, as packages and through git
+    Package,
 }
 
 fn main() -> ExitCode {
@@ -46,6 +52,9 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Run(run) => return run.run(&workspace),
         Task::Bench(bench) => return bench.run(&workspace),
         Task::Test(test) => test.run(&workspace)?,
+        Task::Lint => task::lint::run(&workspace)?,
+        Task::Targets => task::targets::run(&workspace)?,
+        Task::Package => task::package::run(&workspace)?,
     }
     Ok(ExitCode::SUCCESS)
 }

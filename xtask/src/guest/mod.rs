@@ -42,6 +42,8 @@ pub struct Guest {
     kernel: PathBuf,
     device_tree: Option<PathBuf>,
     init: PathBuf,
+    /// Sysfs trees of other machines, which the tests of events read if they are there.
+    sysfs_trees: Option<PathBuf>,
 }
 
 impl Guest {
@@ -58,6 +60,8 @@ impl Guest {
             kernel: linux::Source::new(board.linux)?.kernel(board.arch)?,
             device_tree: board.device_tree.map(compile_device_tree).transpose()?,
             init: init.pop().context("cargo built no init")?.path,
+            sysfs_trees: Some(workspace.root().with_file_name("shared").join("sysfs"))
+                .filter(|trees| trees.is_dir()),
         })
     }
 
@@ -91,6 +95,9 @@ impl Guest {
         archive.add_file(Path::new(DIRECTORY_FILE), directory.as_os_str().as_bytes())?;
         archive.add_directory(directory)?;
         archive.add_tree(files)?;
+        if let Some(trees) = &self.sysfs_trees {
+            archive.add_tree(trees)?;
+        }
         archive.finish()
     }
 
