@@ -36,6 +36,9 @@ pub enum Machine {
 const RISCV64: Board = Board {
     arch: Arch::Riscv64,
     linux: linux::CURRENT,
+    // Without AIA, a hart waits for the other in the firmware, with interrupts off. QEMU then
+    // lets it spin for 100 million instructions before the other gets a turn.
+    machine: "virt,aia=aplic-imsic",
     cpu: "rv64,sscofpmf=true,pmu-num=4",
     cpus: 2,
     paranoid: 2,
@@ -43,6 +46,7 @@ const RISCV64: Board = Board {
 };
 
 const K230: Board = Board {
+    machine: "virt",
     cpu: "rv64,mvendorid=0x5b7,marchid=0x8000000009140d00,mimpid=0x50000",
     cpus: 1,
     // This PMU cannot leave the kernel out, which level 2 demands of an unprivileged user.
@@ -50,7 +54,13 @@ const K230: Board = Board {
     ..RISCV64
 };
 
-const AARCH64: Board = Board { arch: Arch::Aarch64, cpu: "cortex-a53", cpus: 1, ..RISCV64 };
+const AARCH64: Board = Board {
+    arch: Arch::Aarch64,
+    machine: "virt,gic-version=3",
+    cpu: "cortex-a53",
+    cpus: 1,
+    ..RISCV64
+};
 
 const HYBRID: Board =
     Board { cpus: 2, device_tree: Some(include_str!("../kernel/hybrid.dts")), ..AARCH64 };

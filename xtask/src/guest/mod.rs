@@ -28,6 +28,8 @@ use crate::{cache, debian, linux};
 pub struct Board {
     pub arch: Arch,
     pub linux: &'static str,
+    /// QEMU's `-machine`.
+    pub machine: &'static str,
     /// QEMU's `-cpu`.
     pub cpu: &'static str,
     pub cpus: u8,
@@ -102,10 +104,10 @@ impl Guest {
     }
 
     fn qemu(&self, initrd: &Path) -> Command {
-        let Board { arch, cpu, cpus, paranoid, .. } = self.board;
-        let (machine, console) = match arch {
-            Arch::Riscv64 => ("virt", "ttyS0"),
-            Arch::Aarch64 => ("virt,gic-version=3", "ttyAMA0"),
+        let Board { arch, machine, cpu, cpus, paranoid, .. } = self.board;
+        let console = match arch {
+            Arch::Riscv64 => "ttyS0",
+            Arch::Aarch64 => "ttyAMA0",
         };
         let mut qemu = Command::new(emulator(arch));
         qemu.args(["-machine", machine, "-cpu", cpu, "-smp", &cpus.to_string(), "-m", "512"]);
