@@ -11,11 +11,20 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// The errors of a read allocate nothing, so they are safe in a signal handler.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error {
+pub struct Error(Repr);
+
+/// Two whole words, so that a `Result` of counts stays in registers and is never taken apart.
+#[derive(Clone, PartialEq, Eq)]
+enum Repr {
+    Read(Fault),
+    Explained(Box<Explained>),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+struct Explained {
     kind: ErrorKind,
-    errno: i32,
-    #[allow(clippy::box_collection, reason = "keeps `Result<u64>` to two words")]
-    text: Option<Box<String>>,
+    errno: Option<i32>,
+    text: String,
 }
 
 /// The cause of an [`Error`].
@@ -54,47 +63,62 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self { kind, errno: 0, text: Some(Box::new(text.into())) }
+        Self(Repr::Explained(Box::new(Explained { kind, errno: None, text: text.into() })))
     }
 
-    pub(crate) fn caused_by(self, cause: &io::Error) -> Self {
-        Self { errno: cause.raw_os_error().unwrap_or(0), ..self }
+    pub(crate) fn caused_by(mut self, cause: &io::Error) -> Self {
+        if let Repr::Explained(explained) = &mut self.0 {
+            explained.errno = cause.raw_os_error();
+        }
+        self
     }
 
     /// The cause, for programs.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        match &self.0 {
+            Repr::Explained(explained) => explained.kind,
+            Repr::Read(Fault::DISPLACED) => ErrorKind::Displaced,
+            Repr::Read(Fault::FORKED) => ErrorKind::Forked,
+            Repr::Read(_) => ErrorKind::Os,
+        }
     }
 
     /// The errno behind it, if there was one.
     pub fn raw_os_error(&self) -> Option<i32> {
-        (self.errno != 0).then_some(self.errno)
+        match &self.0 {
+            Repr::Explained(explained) => explained.errno,
+            Repr::Read(Fault(code)) => (*code > 0).then_some(*code as i32),
+        }
     }
 }
 
-/// An error of a read, small enough to return in registers.
+/// An error of a read, in one word: an errno, or one of the constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fault {
-    Displaced,
-    Forked,
-    Os(i32),
-}
+pub(crate) struct Fault(isize);
 
 impl Fault {
+    pub const DISPLACED: Self = Self(-1);
+    pub const FORKED: Self = Self(-2);
+
+    pub fn os(errno: i32) -> Self {
+        Self(errno as isize)
+    }
+
     pub fn last_os_error() -> Self {
-        Self::Os(io::Error::last_os_error().raw_os_error().unwrap_or(0))
+        io::Error::last_os_error().into()
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::os(error.raw_os_error().unwrap_or(0))
     }
 }
 
 impl From<Fault> for Error {
-    #[inline]
+    #[inline(always)]
     fn from(fault: Fault) -> Self {
-        let (kind, errno) = match fault {
-            Fault::Displaced => (ErrorKind::Displaced, 0),
-            Fault::Forked => (ErrorKind::Forked, 0),
-            Fault::Os(errno) => (ErrorKind::Os, errno),
-        };
-        Self { kind, errno, text: None }
+        Self(Repr::Read(fault))
     }
 }
 
@@ -106,20 +130,20 @@ impl From<EventError> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.text, self.kind) {
-            (Some(text), _) => f.write_str(text),
-            (None, ErrorKind::Displaced) => f.write_str(
+        match &self.0 {
+            Repr::Explained(explained) => f.write_str(&explained.text),
+            Repr::Read(Fault::DISPLACED) => f.write_str(
                 "the event lost its counter, probably to a CPU-wide event, so its count has a gap; \
                  call `resume` to count on",
             ),
-            (None, ErrorKind::Forked) => f.write_str(
+            Repr::Read(Fault::FORKED) => f.write_str(
                 "the reader belongs to the parent of this process; open a new one after `fork`",
             ),
-            (None, _) => {
+            Repr::Read(Fault(errno)) => {
                 write!(
                     f,
                     "the event could not be read: {}",
-                    io::Error::from_raw_os_error(self.errno)
+                    io::Error::from_raw_os_error(*errno as i32)
                 )
             }
         }
@@ -129,7 +153,7 @@ impl fmt::Display for Error {
 /// The text too, since this is what `unwrap` and an error from `main` print.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {self}", self.kind)
+        write!(f, "{:?}: {self}", self.kind())
     }
 }
 

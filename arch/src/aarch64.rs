@@ -103,6 +103,7 @@ pub(crate) fn no_register() -> u64 {
     stubs as *const () as u64
 }
 
+#[inline]
 pub(crate) fn register(number: u32, width: u32, may_vanish: bool) -> Option<u64> {
     let set = [64, 32].iter().position(|&known| known == width)?;
     let entry = if may_vanish { 0 } else { COMPARISON_BYTES };

@@ -24,6 +24,7 @@ impl Register {
     /// `PMCCNTR`) number them. `None` if this CPU has no such counter or width.
     ///
     /// `may_vanish` says that the thread can move to a core that lacks the counter.
+    #[inline]
     pub fn new(number: u32, width: u32, may_vanish: bool) -> Option<Self> {
         cpu::register(number, width, may_vanish).map(Self)
     }

@@ -93,6 +93,7 @@ pub(crate) fn no_register() -> u64 {
     stubs as *const () as u64
 }
 
+#[inline]
 pub(crate) fn register(number: u32, width: u32, _may_vanish: bool) -> Option<u64> {
     let set = [64, 56, 48, 40, 32].iter().position(|&known| known == width)?;
     let stub = 1 + set * 32 + number as usize;

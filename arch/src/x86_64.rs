@@ -68,6 +68,7 @@ pub(crate) fn no_register() -> u64 {
     0
 }
 
+#[inline]
 pub(crate) fn register(number: u32, width: u32, _may_vanish: bool) -> Option<u64> {
     (1..=64).contains(&width).then(|| MARK << 40 | u64::from(64 - width) << 32 | u64::from(number))
 }

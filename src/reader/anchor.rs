@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use pmcount_arch::{Register, fence};
+use pmcount_arch::Register;
 
 use super::bundle::Share;
 use super::member::ATTEMPTS;
@@ -33,45 +33,42 @@ impl Anchor {
         self.strayed.load(Relaxed)
     }
 
-    /// Gives the kernel's count, and ties the cache to it if `lock` allows.
+    pub fn give_up(&self) {
+        self.strayed.store(true, Relaxed);
+    }
+
+    /// Ties the cache to the kernel's count, unless `lock` moves meanwhile.
     ///
     /// The register is read after the kernel's count, so the cache lags by the way back from the
     /// call. The next renewal therefore steps forward, and differences lose nothing.
-    pub fn renew(
-        &self,
-        cache: &Cache,
-        share: &Share,
-        zero: u64,
-        may_write: bool,
-    ) -> Result<u64, Fault> {
-        if may_write {
-            cache.withdraw();
-            for attempts_left in (0..ATTEMPTS).rev().take_while(|_| !self.has_strayed()) {
-                let (lock, floor) = (cache.lock(0), cache.floor());
-                let before = cache.sample(self.register, lock);
-                let count = share.read()?.saturating_sub(zero);
-                fence();
-                let after = cache.sample(self.register, lock);
-                if cache.lock(0) != lock || cache.floor() != floor {
-                    // Switched out, or a signal handler has given out a later count.
-                    continue;
-                }
-                match before.zip(after) {
-                    Some((before, after))
-                        if self.agrees(cache, count, after.wrapping_sub(before)) =>
-                    {
-                        if after.wrapping_sub(before) <= LOOSE || attempts_left == 0 {
-                            self.count.store(count, Relaxed);
-                            let count = cache.raise_floor(count);
-                            cache.publish(0, lock, self.register, count.wrapping_sub(after));
-                            return Ok(count);
-                        }
-                    }
-                    _ => self.strayed.store(true, Relaxed),
+    pub fn renew(&self, cache: &Cache, share: &Share, zero: u64) -> Result<bool, Fault> {
+        cache.withdraw();
+        for attempts_left in (0..ATTEMPTS).rev().take_while(|_| !self.has_strayed()) {
+            let (lock, floor) = (cache.lock(0), cache.floor());
+            let before = cache.sample(self.register, lock);
+            let count = share.read()?.saturating_sub(zero);
+            let after = cache.sample(self.register, lock);
+            if cache.lock(0) != lock || cache.floor() != floor {
+                // Switched out, or a signal handler has given out a later count.
+                continue;
+            }
+            let call = before.zip(after).map(|(before, after)| (after.wrapping_sub(before), after));
+            match call.filter(|&(span, _)| self.agrees(cache, count, span)) {
+                None => self.give_up(),
+                Some((span, _)) if span > LOOSE && attempts_left != 0 => {}
+                Some((_, after)) => {
+                    self.count.store(count, Relaxed);
+                    cache.publish(
+                        0,
+                        lock,
+                        self.register,
+                        cache.raise_floor(count).wrapping_sub(after),
+                    );
+                    return Ok(true);
                 }
             }
         }
-        Ok(cache.raise_floor(share.read()?.saturating_sub(zero)))
+        Ok(false)
     }
 
     /// Whether the register still behaves as the kernel's count does.

@@ -43,8 +43,23 @@ impl Default for Builder {
 impl Builder {
     /// The defaults: this thread, user mode, exact counts, the cheapest way of reading.
     pub fn new() -> Self {
+        Self::for_machine(Machine::host())
+    }
+
+    /// Opens with the defaults, and with what this thread has already learnt about the machine.
+    pub(super) fn with_defaults<T>(open: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        thread_local!(static REMEMBERED: Builder = Builder::new());
+        match REMEMBERED.try_with(&open) {
+            // A PMU's driver may have been loaded since.
+            Ok(Err(error)) if error.kind() == ErrorKind::BadEvent => open(&Self::new()),
+            Ok(result) => result,
+            Err(_thread_is_ending) => open(&Self::new()),
+        }
+    }
+
+    pub(super) fn for_machine(machine: Machine) -> Self {
         Self {
-            machine: Machine::host(),
+            machine,
             target: Target::OwnThread,
             scope: Scope::USER,
             inherit: false,

@@ -62,7 +62,7 @@ impl Share {
 
     pub fn read(&self) -> Result<u64, Fault> {
         let mut buffer = MaybeUninit::uninit();
-        self.bundle.read(&mut buffer)?.counts.get(self.slot).copied().ok_or(Fault::Displaced)
+        self.bundle.read(&mut buffer)?.counts.get(self.slot).copied().ok_or(Fault::DISPLACED)
     }
 }
 
@@ -169,7 +169,7 @@ impl Bundle {
             let (descriptor, attempt) = match open_first(want, lead, leader) {
                 Ok(opened) => opened,
                 Err(_) if leader.is_some() && open_first(want, lead, None).is_ok() => {
-                    return Err(refusal::not_running(builder, &wants, Fault::Displaced));
+                    return Err(refusal::not_running(builder, &wants, Fault::DISPLACED));
                 }
                 Err(errors) => return Err(refusal::explain(builder, want, &errors)),
             };
@@ -218,15 +218,15 @@ impl Bundle {
 
     /// Enables the group, and makes sure that it got its counters.
     fn enable(&self) -> Result<(), Fault> {
-        self.leader().enable().map_err(|error| Fault::Os(error.raw_os_error().unwrap_or(0)))?;
+        self.leader().enable()?;
         self.read(&mut MaybeUninit::uninit()).map(drop)
     }
 
     #[inline(always)]
     pub fn read<'a>(&self, buffer: &'a mut ReadingBuffer) -> Result<Reading<'a>, Fault> {
-        let reading = self.leader().read(buffer).map_err(Fault::Os)?.ok_or(Fault::Displaced)?;
+        let reading = self.leader().read(buffer).map_err(Fault::os)?.ok_or(Fault::DISPLACED)?;
         match &self.time_lost {
-            Some(accepted) if reading.time_lost() > accepted.load(Relaxed) => Err(Fault::Displaced),
+            Some(accepted) if reading.time_lost() > accepted.load(Relaxed) => Err(Fault::DISPLACED),
             _ => Ok(reading),
         }
     }
@@ -240,7 +240,7 @@ impl Bundle {
     pub fn resume(&self) -> Result<(), Fault> {
         let mut buffer = MaybeUninit::uninit();
         match self.read(&mut buffer) {
-            Err(Fault::Displaced) => {}
+            Err(Fault::DISPLACED) => {}
             other => return other.map(drop),
         }
         self.gaps.fetch_add(1, Relaxed);

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use pmcount_arch::{Register, fence, two_instruction_loop};
+use pmcount_arch::{Register, two_instruction_loop};
 
 use crate::sys::{self, Cache, Descriptor, Page, Place, Records, Request, Source};
 
@@ -103,10 +103,7 @@ fn lock_moves(
 fn keeps_pace(cache: &Cache, register: Register, count: impl Fn() -> Option<u64>) -> Option<bool> {
     (0..TRIES).find_map(|_| {
         let lock = cache.lock(0);
-        let sample = || {
-            fence();
-            cache.sample(register, lock)
-        };
+        let sample = || cache.sample(register, lock);
         let start = (sample(), count()?, sample());
         two_instruction_loop(100_000);
         let end = (sample(), count()?, sample());

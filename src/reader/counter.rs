@@ -64,7 +64,7 @@ impl fmt::Display for Quantity<'_> {
 impl Counter {
     /// Starts counting `event`, which is written as for `perf stat -e`, or is `time`.
     pub fn open(event: &str) -> Result<Self> {
-        Builder::new().counter(event)
+        Builder::with_defaults(|builder| builder.counter(event))
     }
 
     /// The event, with its name, scale and unit.

@@ -2,10 +2,9 @@
 
 use std::ops::Deref;
 
-use arrayvec::ArrayVec;
 use pmcount_arch::fence;
 
-use super::set::{Purpose, Set};
+use super::set::{Next, Purpose, Set};
 use super::{Access, Builder, Reader, Value};
 use crate::error::Fault;
 use crate::event::Event;
@@ -31,21 +30,40 @@ pub struct DynGroup {
 
 /// The counts of a [`DynGroup`], as a slice that needs no allocation.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Counts(ArrayVec<u64, MAX_EVENTS>);
+pub struct Counts {
+    len: usize,
+    values: [u64; MAX_EVENTS],
+}
+
+impl Counts {
+    #[inline(always)]
+    fn zeros(len: usize) -> Self {
+        Self { len, values: [0; MAX_EVENTS] }
+    }
+
+    #[inline(always)]
+    fn as_mut_slice(&mut self) -> &mut [u64] {
+        &mut self.values[..self.len]
+    }
+}
 
 impl Deref for Counts {
     type Target = [u64];
 
     #[inline(always)]
     fn deref(&self) -> &[u64] {
-        &self.0
+        &self.values[..self.len]
     }
 }
 
 impl Value for Counts {
-    #[inline]
+    #[inline(always)]
     fn since(&self, earlier: &Self) -> Self {
-        Self(self.iter().zip(earlier.iter()).map(|(later, earlier)| later.since(earlier)).collect())
+        let mut counts = self.clone();
+        for (count, earlier) in counts.as_mut_slice().iter_mut().zip(earlier.iter()) {
+            *count = count.since(earlier);
+        }
+        counts
     }
 
     #[inline(always)]
@@ -57,7 +75,10 @@ impl Value for Counts {
 impl DynGroup {
     /// Starts counting all the events in `lists`, each of which may be a comma list.
     pub fn open(lists: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
-        Builder::new().dyn_group(lists)
+        // One more than fit is enough to be refused.
+        let named = lists.into_iter().filter(|list| !list.as_ref().trim().is_empty());
+        let lists: Vec<_> = named.take(MAX_EVENTS + 1).collect();
+        Builder::with_defaults(|builder| builder.dyn_group(&lists))
     }
 
     pub(super) fn open_with(builder: &Builder, events: Vec<Event>) -> Result<Self> {
@@ -73,7 +94,7 @@ impl DynGroup {
     pub fn read_into(&self, counts: &mut [u64]) -> Result<()> {
         assert!(counts.len() == self.caches.len(), "one place is needed for each event");
         if Cache::read_all(&self.caches, counts).is_none() {
-            self.read_cold(counts, Purpose::Read)?;
+            self.read_cold(counts)?;
         }
         Ok(())
     }
@@ -82,10 +103,11 @@ impl DynGroup {
     #[inline(always)]
     pub(crate) fn start_into(&self, counts: &mut [u64]) -> Result<()> {
         assert!(counts.len() == self.caches.len(), "one place is needed for each event");
-        for _ in 0..2 {
+        let mut tries = 0;
+        loop {
             fence();
             if Cache::read_all(&self.caches, counts).is_some()
-                || !self.read_cold(counts, Purpose::Start)?
+                || self.start_cold(counts, &mut tries)? == Next::Done
             {
                 break;
             }
@@ -96,16 +118,21 @@ impl DynGroup {
 
     #[cold]
     #[inline(never)]
-    fn read_cold(&self, counts: &mut [u64], purpose: Purpose) -> Result<bool, Fault> {
-        self.set.read(&self.caches, counts, purpose)
+    fn read_cold(&self, counts: &mut [u64]) -> Result<(), Fault> {
+        self.set.read_cold(&self.caches, counts)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn start_cold(&self, counts: &mut [u64], tries: &mut u8) -> Result<Next, Fault> {
+        self.set.recover(&self.caches, counts, Purpose::Start, tries)
     }
 
     #[inline(always)]
     fn collect(&self, fill: impl FnOnce(&mut [u64]) -> Result<()>) -> Result<Counts> {
-        let mut counts: ArrayVec<_, MAX_EVENTS> =
-            std::iter::repeat_n(0, self.caches.len()).collect();
-        fill(&mut counts)?;
-        Ok(Counts(counts))
+        let mut counts = Counts::zeros(self.caches.len());
+        fill(counts.as_mut_slice())?;
+        Ok(counts)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use pmcount_arch::fence;
 
-use super::set::{Purpose, Set};
+use super::set::{Next, Purpose, Set};
 use super::{Access, Builder, Reader};
 use crate::Result;
 use crate::error::Fault;
@@ -31,7 +31,7 @@ pub struct Group<const N: usize> {
 impl<const N: usize> Group<N> {
     /// Starts counting one event for each string, as `perf stat -e` takes them.
     pub fn open(events: [impl AsRef<str>; N]) -> Result<Self> {
-        Builder::new().group(events)
+        Builder::with_defaults(|builder| builder.group(events.each_ref()))
     }
 
     pub(super) fn open_with(builder: &Builder, events: Vec<Event>) -> Result<Self> {
@@ -46,13 +46,20 @@ impl<const N: usize> Group<N> {
         Some(counts)
     }
 
-    /// The counts, and whether the hot path should work again.
     #[cold]
     #[inline(never)]
-    fn read_cold(&self, purpose: Purpose) -> Result<([u64; N], bool), Fault> {
+    fn read_cold(&self) -> Result<[u64; N], Fault> {
         let mut counts = [0; N];
-        let is_hot = self.set.read(&self.caches, &mut counts, purpose)?;
-        Ok((counts, is_hot))
+        self.set.read_cold(&self.caches, &mut counts)?;
+        Ok(counts)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn start_cold(&self, tries: &mut u8) -> Result<Option<[u64; N]>, Fault> {
+        let mut counts = [0; N];
+        let next = self.set.recover(&self.caches, &mut counts, Purpose::Start, tries)?;
+        Ok((next == Next::Done).then_some(counts))
     }
 }
 
@@ -63,24 +70,22 @@ impl<const N: usize> Reader for Group<N> {
     fn read(&self) -> Result<[u64; N]> {
         match self.read_hot() {
             Some(counts) => Ok(counts),
-            None => Ok(self.read_cold(Purpose::Read)?.0),
+            None => Ok(self.read_cold()?),
         }
     }
 
-    /// After a refresh it takes the hot path again, so that every measurement has the same floor.
+    /// After a refresh it takes the same hot path again, so every measurement has the same floor.
     #[inline(always)]
     fn start(&self) -> Result<[u64; N]> {
-        let mut refreshed = false;
+        let mut tries = 0;
         let counts = loop {
             fence();
             if let Some(counts) = self.read_hot() {
                 break counts;
             }
-            let (counts, is_hot) = self.read_cold(Purpose::Start)?;
-            if refreshed || !is_hot {
+            if let Some(counts) = self.start_cold(&mut tries)? {
                 break counts;
             }
-            refreshed = true;
         };
         fence();
         Ok(counts)

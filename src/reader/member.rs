@@ -10,7 +10,7 @@ use super::bundle::Share;
 use super::{Way, refusal};
 use crate::error::Fault;
 use crate::event::Scope;
-use crate::sys::{Cache, Place, Source, Usage};
+use crate::sys::{Cache, Place, Snapshot, Source, Usage};
 
 /// How often a refresh starts again because `lock` moved. Under a tracer it moves at every call.
 pub(super) const ATTEMPTS: usize = 3;
@@ -59,60 +59,69 @@ impl Member {
         matches!(self.how, How::Page { .. } | How::Anchored(_) | How::Steady)
     }
 
-    /// The count, unless only the reader's read(2) of the pieces can give it. `may_write` is false
-    /// in a signal handler that has interrupted this very function.
-    pub fn catch_up(&self, cache: &Cache, may_write: bool) -> Result<Option<u64>, Fault> {
+    /// Publishes the cache anew, if its way is open at present.
+    #[inline(always)]
+    pub fn refresh(&self, cache: &Cache) -> Result<bool, Fault> {
         match &self.how {
-            How::Page { faulted } if may_write => self.follow_page(cache, faulted),
-            How::Anchored(anchor) => match cache.read() {
-                None => anchor.renew(cache, &self.pieces[0].share, self.zero, may_write).map(Some),
-                count => Ok(count),
-            },
-            How::Steady => {
-                let base = self.zero.wrapping_neg();
-                if may_write {
-                    cache.publish(0, cache.lock(0), Register::none(), base);
-                }
-                Ok(Some(cache.raise_floor(steady_value(cache).saturating_sub(self.zero))))
+            How::Page { faulted } => self.follow_page(cache, faulted.load(Relaxed)),
+            How::Anchored(anchor) => anchor.renew(cache, &self.pieces[0].share, self.zero),
+            _ => {
+                cache.publish(0, cache.lock(0), Register::none(), self.zero.wrapping_neg());
+                Ok(true)
             }
-            _ => Ok(None),
         }
     }
 
     /// Publishes the register of the core type that the thread is on. While that page's `lock`
     /// stands still the thread has not left, so the other types' counts are constants.
-    fn follow_page(&self, cache: &Cache, faulted: &AtomicU64) -> Result<Option<u64>, Fault> {
-        let pages = cache.pages();
-        for _ in 0..ATTEMPTS {
-            let active = pages.iter().enumerate().find_map(|(index, page)| {
-                let snapshot = page.snapshot()?;
-                let (number, width) = snapshot.counter?;
-                Some((index, snapshot, Register::new(number, width, pages.len() > 1)?))
-            });
-            let Some((index, snapshot, register)) = active else { break };
-            let state = (index as u64) << 32 | u64::from(snapshot.lock as u32);
-            if faulted.load(Relaxed) == state {
-                break;
-            }
-            if !cache.is_current() {
-                let mut base = snapshot.offset.wrapping_sub(self.zero);
-                for (_, idle) in self.pieces.iter().enumerate().filter(|&(other, _)| other != index)
-                {
-                    // Its page would look the same had it been displaced.
-                    base = base.wrapping_add(idle.share.read()?);
-                }
-                cache.publish(index, snapshot.lock, register, base);
-            }
-            if let Some(count) = cache.read() {
-                return Ok(Some(count));
-            }
-            if cache.lock(index) == snapshot.lock {
-                faulted.store(state, Relaxed);
-                break;
+    #[inline(always)]
+    fn follow_page(&self, cache: &Cache, faulted: u64) -> Result<bool, Fault> {
+        let has_other_types = cache.pages().len() > 1;
+        for (index, page) in cache.pages().iter().enumerate() {
+            if let Some(Snapshot { lock, counter: Some((number, width)), offset }) = page.snapshot()
+                && let Some(register) = Register::new(number, width, has_other_types)
+                && faulted != page_state(index, lock)
+            {
+                let idle = if has_other_types { self.count_of_types_but(index)? } else { 0 };
+                cache.publish(
+                    index,
+                    lock,
+                    register,
+                    offset.wrapping_add(idle).wrapping_sub(self.zero),
+                );
+                return Ok(true);
             }
         }
         cache.withdraw();
-        Ok(None)
+        Ok(false)
+    }
+
+    /// By read(2), since an idle type's page would look the same had it been displaced.
+    #[inline(never)]
+    fn count_of_types_but(&self, active: usize) -> Result<u64, Fault> {
+        let idle = self.pieces.iter().enumerate().filter(|&(index, _)| index != active);
+        idle.map(|(_, piece)| piece.share.read()).sum()
+    }
+
+    /// After a failed read: if `lock` has not moved, the register refused, and is left alone.
+    pub fn give_up_if_refused(&self, cache: &Cache) {
+        let Some((page, lock)) = cache.current() else { return };
+        match &self.how {
+            How::Page { faulted } => faulted.store(page_state(page, lock), Relaxed),
+            How::Anchored(anchor) => anchor.give_up(),
+            _ => return,
+        }
+        cache.withdraw();
+    }
+
+    /// The count without the cache, unless the reader's read(2) of the pieces must give it.
+    pub fn read_uncached(&self, cache: &Cache) -> Result<Option<u64>, Fault> {
+        let value = match self.how {
+            How::Anchored(_) => self.pieces[0].share.read()?,
+            How::Steady => steady_value(cache),
+            _ => return Ok(None),
+        };
+        Ok(Some(cache.raise_floor(value.saturating_sub(self.zero))))
     }
 
     /// The way in use at present, and why it is no faster.
@@ -135,6 +144,10 @@ impl Member {
         };
         (way, self.hint.clone())
     }
+}
+
+fn page_state(page: usize, lock: i32) -> u64 {
+    (page as u64) << 32 | u64::from(lock as u32)
 }
 
 /// The source of a [`How::Steady`] member.

@@ -109,7 +109,7 @@ impl Multiplexed {
         // A group that can never run would read as nothing, and hold up those behind it.
         let pinned = Builder {
             scope: builder.scope,
-            ..Builder::new().machine(builder.machine.clone()).force_syscall()
+            ..Builder::for_machine(builder.machine.clone()).force_syscall()
         };
         for group in &groups {
             let hardware: Vec<_> =

@@ -101,7 +101,7 @@ fn denied(want: &Want, includes_kernel: bool) -> (ErrorKind, String) {
 
 /// Explains why a group that opened does not count.
 pub(super) fn not_running(builder: &Builder, wants: &[&Want], fault: Fault) -> Error {
-    if fault != Fault::Displaced {
+    if fault != Fault::DISPLACED {
         return fault.into();
     }
     let names: Vec<_> = wants.iter().map(|want| format!("`{}`", want.event.name())).collect();

@@ -37,9 +37,11 @@ pub(super) struct Set {
     direct: Mask,
     by_syscall: Mask,
     without_perf: Mask,
+    /// The direct members that read(2) can take over at any time.
+    paged: Mask,
     /// The members whose value is a level, not a count.
     levels: Mask,
-    refreshing: AtomicBool,
+    is_rewriting: AtomicBool,
 }
 
 /// A bundle as one reader sees it.
@@ -72,6 +74,14 @@ pub(super) enum Purpose {
     Start,
 }
 
+/// What follows a cold read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Next {
+    Done,
+    /// The caches are up to date again.
+    Retry,
+}
+
 impl Set {
     pub fn open(builder: &Builder, events: Vec<Event>) -> Result<(Self, Vec<Cache>)> {
         let (members, caches) = choose::members(builder, &events)?;
@@ -81,6 +91,7 @@ impl Set {
         let direct: Mask = mask(&|index| members[index].has_direct_way());
         let by_syscall = mask(&|index| matches!(members[index].how, How::Syscall));
         let without_perf = mask(&|_| true) & !direct & !by_syscall;
+        let paged = mask(&|index| matches!(members[index].how, How::Page { .. }));
         let levels = mask(&|index| is_level(&events[index]));
 
         let mut held: Vec<Held> = Vec::new();
@@ -102,7 +113,7 @@ impl Set {
             }
         }
         let generation = sys::fork_generation();
-        let refreshing = AtomicBool::new(false);
+        let is_rewriting = AtomicBool::new(false);
         let mut set = Self {
             events,
             members,
@@ -111,8 +122,9 @@ impl Set {
             direct,
             by_syscall,
             without_perf,
+            paged,
             levels,
-            refreshing,
+            is_rewriting,
         };
         set.take_zeros(&caches)?;
         set.refresh(&caches)?;
@@ -140,93 +152,126 @@ impl Set {
     #[inline(always)]
     pub fn check(&self) -> Result<(), Fault> {
         if self.generation != sys::fork_generation() {
-            return Err(Fault::Forked);
+            return Err(Fault::FORKED);
         }
         if self.held.iter().any(|held| held.gaps != held.bundle.gaps()) {
-            return Err(Fault::Displaced);
+            return Err(Fault::DISPLACED);
         }
         Ok(())
     }
 
-    /// Fills `counts` by whatever way works. Gives whether the hot path should work again.
+    /// Follows a failed hot read: fills `counts`, or asks for the hot read again.
+    ///
+    /// The caller's `tries` starts at 0. Counting here, out of its sight, keeps the compiler from
+    /// making a second copy of the hot read, whose floor would differ.
     #[inline(always)]
-    pub fn read(
+    pub fn recover(
         &self,
         caches: &[Cache],
         counts: &mut [u64],
         purpose: Purpose,
-    ) -> Result<bool, Fault> {
+        tries: &mut u8,
+    ) -> Result<Next, Fault> {
         self.check()?;
         let mut pending = self.by_syscall;
         if self.direct | self.without_perf | self.levels != 0 {
-            pending = self.read_all_but_pending(caches, counts, purpose)?;
+            let is_mixed = self.by_syscall | self.without_perf != 0;
+            let is_exhausted = usize::from(*tries) == ATTEMPTS;
+            if !is_exhausted && self.refresh(caches)? && !is_mixed {
+                *tries += 1;
+                return Ok(Next::Retry);
+            }
+            pending = self.read_one_by_one(caches, counts, purpose, is_exhausted)?;
         }
         self.read_by_syscall(pending, counts)?;
-        Ok(pending | self.by_syscall | self.without_perf == 0)
+        Ok(Next::Done)
     }
 
-    /// Kept apart so that a reader with nothing but read(2) goes straight to the call.
+    /// Follows a failed hot read, and fills `counts` by whatever way works.
+    #[inline(always)]
+    pub fn read_cold(&self, caches: &[Cache], counts: &mut [u64]) -> Result<(), Fault> {
+        let mut tries = 0;
+        while self.recover(caches, counts, Purpose::Read, &mut tries)? == Next::Retry
+            && Cache::read_all(caches, counts).is_none()
+        {}
+        Ok(())
+    }
+
+    /// Runs `rewrite`, unless this is a signal handler that has interrupted one.
+    #[inline(always)]
+    fn rewriting<T>(&self, rewrite: impl FnOnce() -> T) -> Option<T> {
+        // A handler that comes between the load and the store puts back what it found.
+        (!self.is_rewriting.load(Relaxed)).then(|| {
+            self.is_rewriting.store(true, Relaxed);
+            compiler_fence(SeqCst);
+            let output = rewrite();
+            compiler_fence(SeqCst);
+            self.is_rewriting.store(false, Relaxed);
+            output
+        })
+    }
+
+    /// Whether every member that has a direct way could be brought up to date.
     #[inline(never)]
-    fn read_all_but_pending(
+    fn refresh(&self, caches: &[Cache]) -> Result<bool, Fault> {
+        let refresh_all = || {
+            let mut is_whole = true;
+            for (member, cache) in self.members.iter().zip(caches) {
+                if member.has_direct_way() && !cache.is_current() {
+                    is_whole &= member.refresh(cache)?;
+                }
+            }
+            Ok(is_whole)
+        };
+        self.rewriting(refresh_all).unwrap_or(Ok(false))
+    }
+
+    fn try_cache(&self, member: &Member, cache: &Cache) -> Option<u64> {
+        // No handler may publish between a failure and the verdict on it.
+        let read_or_give_up = || {
+            let count = cache.read();
+            if count.is_none() {
+                member.give_up_if_refused(cache);
+            }
+            count
+        };
+        self.rewriting(read_or_give_up).unwrap_or_else(|| cache.read())
+    }
+
+    /// Gives the members that are left for read(2).
+    #[inline(never)]
+    fn read_one_by_one(
         &self,
         caches: &[Cache],
         counts: &mut [u64],
         purpose: Purpose,
+        is_exhausted: bool,
     ) -> Result<Mask, Fault> {
-        if purpose == Purpose::Read {
-            let pending = self.read_directly(caches, counts)?;
+        if purpose == Purpose::Start {
+            self.read_by_syscall(self.by_syscall & !self.levels, counts)?;
+            indices(self.levels).for_each(|index| counts[index] = 0);
             self.read_without_perf(counts)?;
-            return Ok(pending | self.by_syscall);
         }
-        self.read_by_syscall(self.by_syscall & !self.levels, counts)?;
-        indices(self.levels).for_each(|index| counts[index] = 0);
-        self.read_without_perf(counts)?;
-        self.read_directly(caches, counts)
-    }
-
-    /// Gives the direct members that need read(2) this time.
-    fn read_directly(&self, caches: &[Cache], counts: &mut [u64]) -> Result<Mask, Fault> {
-        // Only a signal handler can come between these, and it puts back what it found.
-        let interrupts_refresh = self.refreshing.load(Relaxed);
-        self.refreshing.store(true, Relaxed);
-        compiler_fence(SeqCst);
-        let pending = self.catch_up(caches, counts, !interrupts_refresh);
-        compiler_fence(SeqCst);
-        self.refreshing.store(interrupts_refresh, Relaxed);
-        pending
-    }
-
-    fn catch_up(
-        &self,
-        caches: &[Cache],
-        counts: &mut [u64],
-        may_write: bool,
-    ) -> Result<Mask, Fault> {
-        let mut attempts_left = if may_write { ATTEMPTS } else { 0 };
-        loop {
-            let mut pending = 0;
-            for index in indices(self.direct) {
-                let member = &self.members[index];
-                // In the end, one read(2) gives the pages' counts of one moment.
-                let gives_up = attempts_left == 0 && matches!(member.how, How::Page { .. });
-                match if gives_up { None } else { member.catch_up(&caches[index], may_write)? } {
-                    Some(count) => counts[index] = count,
-                    None => pending |= 1 << index,
-                }
+        let mut pending = 0;
+        for index in indices(self.direct) {
+            let (member, cache) = (&self.members[index], &caches[index]);
+            // In the end, one read(2) gives the pages' counts of one moment.
+            let count = self
+                .try_cache(member, cache)
+                .filter(|_| !is_exhausted || self.paged & 1 << index == 0);
+            match if count.is_some() { count } else { member.read_uncached(cache)? } {
+                Some(count) => counts[index] = count,
+                None => pending |= 1 << index,
             }
-            let is_mixed = pending | self.by_syscall | self.without_perf != 0;
-            // Catching up took time, so a wholly direct group is read once more, at one moment.
-            if is_mixed
-                || caches.len() == 1
-                || attempts_left == 0
-                || Cache::read_all(caches, counts).is_some()
-            {
-                // The call that one member needs gives those of its bundle at the same moment.
-                let called = self.held.iter().filter(|held| held.fed & pending != 0);
-                return Ok(called.fold(pending, |pending, held| pending | held.fed & self.direct));
-            }
-            attempts_left -= 1;
         }
+        // The call that one member needs gives the rest of its bundle at the same moment.
+        let called = self.held.iter().filter(|held| held.fed & pending != 0);
+        pending = called.fold(pending, |pending, held| pending | held.fed & self.paged);
+        if purpose == Purpose::Read {
+            self.read_without_perf(counts)?;
+            pending |= self.by_syscall;
+        }
+        Ok(pending)
     }
 
     #[inline(always)]
@@ -251,7 +296,7 @@ impl Set {
             let reading = held.bundle.read(&mut buffer)?;
             for feed in held.feeds.iter().filter(|feed| mask & 1 << feed.member != 0) {
                 // The kernel dissolves a group whose CPU goes offline.
-                take(feed, *reading.counts.get(feed.slot).ok_or(Fault::Displaced)?, &reading);
+                take(feed, *reading.counts.get(feed.slot).ok_or(Fault::DISPLACED)?, &reading);
             }
         }
         Ok(())
@@ -282,7 +327,7 @@ impl Set {
         self.check()?;
         if self.direct | self.without_perf != 0 {
             let counts = &mut [0; MAX_EVENTS][..caches.len()];
-            self.read_all_but_pending(caches, counts, Purpose::Read)?;
+            self.read_one_by_one(caches, counts, Purpose::Read, false)?;
             indices(self.direct | self.without_perf)
                 .for_each(|index| add(index, counts[index], 0, 0));
         }
@@ -296,14 +341,14 @@ impl Set {
         })
     }
 
-    fn refresh(&self, caches: &[Cache]) -> Result<(), Fault> {
-        self.check()?;
-        self.read_directly(caches, &mut [0; MAX_EVENTS][..caches.len()]).map(drop)
-    }
-
     pub fn access(&self, caches: &[Cache]) -> Access {
         // A reader that is in error has no way that works; it shows the ways that it had.
-        let _ = self.refresh(caches);
+        if self.check().and_then(|()| self.refresh(caches)).is_ok() {
+            self.members
+                .iter()
+                .zip(caches)
+                .for_each(|(member, cache)| _ = self.try_cache(member, cache));
+        }
         let events =
             self.events.iter().zip(&self.members).zip(caches).map(|((event, member), cache)| {
                 let (way, hint) = member.way(cache);
@@ -314,10 +359,10 @@ impl Set {
 
     pub fn resume(&mut self) -> Result<()> {
         if self.generation != sys::fork_generation() {
-            return Err(Fault::Forked.into());
+            return Err(Fault::FORKED.into());
         }
         self.held.iter().try_for_each(|held| held.bundle.resume()).map_err(|fault| match fault {
-            Fault::Displaced => Error::new(
+            Fault::DISPLACED => Error::new(
                 ErrorKind::Displaced,
                 "there are still too few free counters; call `resume` again when their other user is done",
             ),

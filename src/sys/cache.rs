@@ -116,18 +116,17 @@ impl Cache {
                     let nanos = *now.get_or_insert_with(|| timer.nanos());
                     Some(self.line[1].load(Relaxed).wrapping_add(nanos))
                 })?;
-                // Signed: a handler may have anchored later than the `now` of an earlier member.
-                Some(self.raise_floor((count as i64).max(0) as u64))
+                Some(self.raise_floor(count))
             }
         }
     }
 
     /// The sequence lock: `read`'s result, if `lock` had the expected value throughout.
     #[inline(always)]
-    fn while_unmoved(
+    fn while_unmoved<T>(
         &self,
-        read: impl FnOnce(*const i32, &mut isize) -> Option<u64>,
-    ) -> Option<u64> {
+        read: impl FnOnce(*const i32, &mut isize) -> Option<T>,
+    ) -> Option<T> {
         let [expected, lock] = load_pair(&self.watch);
         let (mut ticket, lock) = (expected as isize, lock as usize as *const i32);
         compiler_fence(SeqCst);
@@ -137,8 +136,10 @@ impl Cache {
         (unsafe { lock.read_volatile() } as isize == ticket).then_some(count)
     }
 
-    /// The timer, or else `register` if the first page's lock is still `lock`.
+    /// After a fence: the timer, or else `register` if the first page's lock is still `lock`.
+    #[inline]
     pub fn sample(&self, register: Register, lock: i32) -> Option<u64> {
+        pmcount_arch::fence();
         if let Source::Timer(timer) = self.source {
             return Some(timer.nanos());
         }
@@ -151,7 +152,8 @@ impl Cache {
     /// The greater of `count` and every count that has passed through here.
     #[inline(always)]
     pub fn raise_floor(&self, count: u64) -> u64 {
-        let count = count.max(self.floor());
+        // Signed: a handler may have anchored later than the `now` of an earlier member.
+        let count = (count as i64).max(self.floor() as i64) as u64;
         self.floor.store(count, Relaxed);
         count
     }
@@ -162,11 +164,21 @@ impl Cache {
     }
 
     /// Whether a published value is still good, without touching its register.
+    #[inline]
     pub fn is_current(&self) -> bool {
-        self.while_unmoved(|_, _| Some(0)).is_some()
+        self.while_unmoved(|_, _| Some(())).is_some()
+    }
+
+    /// The page and the lock of a published value that is still good.
+    pub fn current(&self) -> Option<(usize, i32)> {
+        let mut pages = 0..self.pages.len();
+        self.while_unmoved(|lock, ticket| {
+            Some((pages.find(|&page| self.lock_address(page) == lock)?, *ticket as i32))
+        })
     }
 
     /// Whether the latest refresh succeeded, whatever `lock` has done since.
+    #[inline]
     pub fn is_published(&self) -> bool {
         self.watch[0].load(Relaxed) != SPOILT as u64
     }
@@ -175,21 +187,25 @@ impl Cache {
         self.source
     }
 
+    #[inline]
     pub fn pages(&self) -> &[Rc<Page>] {
         &self.pages
     }
 
+    #[inline]
     fn lock_address(&self, page: usize) -> *const i32 {
         self.pages.get(page).map_or_else(os::fork_generation_address, |page| page.lock_address())
     }
 
     /// The present value of the word that [`publish`](Self::publish) would watch for `page`.
+    #[inline]
     pub fn lock(&self, page: usize) -> i32 {
         // SAFETY: a static, or a page that `pages` keeps mapped.
         unsafe { self.lock_address(page).read_volatile() }
     }
 
     /// Lets reads succeed while `page`'s lock is `lock`. Must not interrupt another rewrite.
+    #[inline]
     pub fn publish(&self, page: usize, lock: i32, register: Register, base: u64) {
         assert!(page < self.pages.len().max(1));
         self.withdraw();
@@ -204,6 +220,7 @@ impl Cache {
     }
 
     /// Makes reads fail, and run no counter instruction, until the next `publish`.
+    #[inline]
     pub fn withdraw(&self) {
         self.watch[0].store(SPOILT as u64, Relaxed);
         compiler_fence(SeqCst);

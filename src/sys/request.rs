@@ -14,18 +14,16 @@ pub(crate) enum Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Records {
     /// A bare 8-byte header for each occurrence.
-    Samples,
+    Samples = 3,
     /// 8 bytes on the way out of the CPU, and 8 on the way back.
-    Switches,
+    Switches = 4,
 }
 
 impl Records {
     /// Bytes for each count, as a shift.
+    #[inline(always)]
     pub fn shift(self) -> u32 {
-        match self {
-            Self::Samples => 3,
-            Self::Switches => 4,
-        }
+        self as u32
     }
 }
 
@@ -95,8 +93,6 @@ pub(crate) struct Snapshot {
     /// The number and width of the counter, while user space may read it.
     pub counter: Option<(u32, u32)>,
     pub offset: u64,
-    /// `time_mult` and `time_shift`, if the page vouches for them.
-    pub time_scale: Option<(u32, u32)>,
 }
 
 /// What `getrusage` has counted for this thread.

@@ -86,7 +86,7 @@ impl Timer {
 
     fn from_page() -> Option<Self> {
         let descriptor = Descriptor::open(&Request::dummy(), Place::OwnThread, None).ok()?;
-        let (mult, shift) = Page::map(&descriptor, None).ok()?.snapshot()?.time_scale?;
+        let (mult, shift) = Page::map(&descriptor, None).ok()?.time_scale()?;
         Self::ratio(mult.into(), 1u64.checked_shl(shift)?)
     }
 

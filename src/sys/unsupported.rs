@@ -39,6 +39,10 @@ impl Page {
         match *self {}
     }
 
+    pub fn time_scale(&self) -> Option<(u32, u32)> {
+        match *self {}
+    }
+
     pub fn data_head(&self) -> u64 {
         match *self {}
     }

@@ -74,16 +74,21 @@ impl Page {
                 .filter(|_| capabilities & CAP_USER_RDPMC != 0)
                 .map(|number| (number, field!(self, pmc_width).into())),
             offset: field!(self, offset) as u64,
-            time_scale: (capabilities & CAP_USER_TIME != 0)
-                .then(|| (field!(self, time_mult), field!(self, time_shift).into())),
         };
         (lock & 1 == 0 && field!(self, lock) == lock).then_some(snapshot)
+    }
+
+    /// `time_mult` and `time_shift`, if the page vouches for them.
+    pub fn time_scale(&self) -> Option<(u32, u32)> {
+        (field!(self, __bindgen_anon_1.capabilities) & CAP_USER_TIME != 0)
+            .then(|| (field!(self, time_mult), field!(self, time_shift).into()))
     }
 
     pub fn data_head(&self) -> u64 {
         field!(self, data_head)
     }
 
+    #[inline]
     pub(in crate::sys) fn lock_address(&self) -> *const i32 {
         self.mapping.as_ptr().wrapping_add(offset_of!(Layout, lock)).cast()
     }
