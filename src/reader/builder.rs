@@ -153,7 +153,10 @@ impl Builder {
         Multiplexed::open_with(&Self { multiplex: true, ..self.clone() }, groups)
     }
 
-    fn resolve(&self, lists: impl IntoIterator<Item: AsRef<str>>) -> Result<Vec<Vec<Event>>> {
+    pub(crate) fn resolve(
+        &self,
+        lists: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Vec<Vec<Event>>> {
         let mut groups = Vec::new();
         for list in lists.into_iter().filter(|list| !list.as_ref().trim().is_empty()) {
             groups.extend(self.machine.resolve_list(list.as_ref())?);
@@ -169,7 +172,7 @@ impl Builder {
     }
 
     /// Whether the counts are those of the calling thread alone, from now on.
-    pub(super) fn counts_own_thread(&self) -> bool {
+    pub(crate) fn counts_own_thread(&self) -> bool {
         self.target == Target::OwnThread && !self.inherit && !self.start_on_exec
     }
 

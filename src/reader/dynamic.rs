@@ -149,6 +149,22 @@ impl Reader for DynGroup {
         self.collect(|counts| self.start_into(counts))
     }
 
+    #[inline(always)]
+    fn start_in_place(&self, counts: &mut Counts) -> Result<()> {
+        self.start_into(counts.as_mut_slice())
+    }
+
+    #[inline(always)]
+    fn stop_in_place(&self, counts: &mut Counts) -> Result<()> {
+        fence();
+        let mut ends = Counts::zeros(self.caches.len());
+        self.read_into(ends.as_mut_slice())?;
+        for (count, end) in counts.as_mut_slice().iter_mut().zip(ends.iter()) {
+            *count = end.since(count);
+        }
+        Ok(())
+    }
+
     fn access(&self) -> Access {
         self.set.access(&self.caches)
     }

@@ -29,6 +29,8 @@ pub use counter::{Counter, Part, Quantity};
 pub use dynamic::{Counts, DynGroup};
 pub use group::Group;
 pub use multiplexed::{Estimate, Estimates, Multiplexed};
+#[cfg(feature = "record")]
+pub(crate) use switches::SwitchRing;
 pub use switches::SwitchWatch;
 
 use pmcount_arch::{escape, fence};
@@ -80,6 +82,22 @@ pub trait Reader {
     fn stop(&self, start: &Self::Value) -> Result<Self::Value> {
         fence();
         Ok(self.read()?.since(start))
+    }
+
+    /// [`start`](Self::start) into an earlier value of this reader, which saves moving a large one.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn start_in_place(&self, value: &mut Self::Value) -> Result<()> {
+        *value = self.start()?;
+        Ok(())
+    }
+
+    /// [`stop`](Self::stop), with the result in place of the start.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn stop_in_place(&self, value: &mut Self::Value) -> Result<()> {
+        *value = self.stop(value)?;
+        Ok(())
     }
 
     /// How each event is read at present, and what would make that faster.
@@ -146,6 +164,16 @@ macro_rules! forward_reader {
             #[inline(always)]
             fn stop(&self, start: &R::Value) -> Result<R::Value> {
                 R::stop(self, start)
+            }
+
+            #[inline(always)]
+            fn start_in_place(&self, value: &mut R::Value) -> Result<()> {
+                R::start_in_place(self, value)
+            }
+
+            #[inline(always)]
+            fn stop_in_place(&self, value: &mut R::Value) -> Result<()> {
+                R::stop_in_place(self, value)
             }
 
             fn access(&self) -> Access {

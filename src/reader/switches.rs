@@ -37,3 +37,28 @@ impl SwitchWatch {
         self.0.access()
     }
 }
+
+/// The bare ring of this thread's context switches: one load, where a counter's read is dozens of
+/// instructions.
+#[cfg(feature = "record")]
+#[derive(Debug)]
+pub(crate) struct SwitchRing {
+    page: std::rc::Rc<crate::sys::Page>,
+    _event: super::Group<1>,
+}
+
+#[cfg(feature = "record")]
+impl SwitchRing {
+    /// `None` where only a system call can tell of a switch.
+    pub fn open() -> Option<Self> {
+        let event = super::Group::open(["context-switches"]).ok()?;
+        let member = event.set.members.first().filter(|member| member.is_steady())?;
+        Some(Self { page: member.pieces.first()?.share.page()?.clone(), _event: event })
+    }
+
+    /// Changes at each switch. In the child of a `fork` it stays 0.
+    #[inline(always)]
+    pub fn mark(&self) -> u64 {
+        self.page.data_head()
+    }
+}

@@ -53,6 +53,7 @@ impl Page {
         Ok(page)
     }
 
+    #[inline(always)]
     fn layout(&self) -> *const Layout {
         self.mapping.as_ptr().cast()
     }
@@ -84,6 +85,7 @@ impl Page {
             .then(|| (field!(self, time_mult), field!(self, time_shift).into()))
     }
 
+    #[inline(always)]
     pub fn data_head(&self) -> u64 {
         field!(self, data_head)
     }
