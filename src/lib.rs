@@ -1,9 +1,12 @@
 //! Read performance counters from inside a hot loop, without a system call.
 #![deny(unsafe_code)]
 
+#[cfg(feature = "criterion")]
+pub mod criterion;
 mod error;
 pub mod event;
 mod reader;
+pub mod record;
 mod sys;
 
 pub use error::{Error, ErrorKind, Result};
@@ -11,6 +14,8 @@ pub use reader::{
     Access, Builder, Clock, Counter, Counts, DynGroup, Estimate, Estimates, EventAccess, Group,
     Multiplexed, Part, Quantity, Reader, SwitchWatch, Value, Way,
 };
+#[cfg(feature = "record")]
+pub use record::{Recorder, report};
 pub use sys::RateSource;
 
 /// The most events that one reader can have.
