@@ -15,7 +15,7 @@ use crate::peers::perf_event2;
 use crate::peers::{self, Bare};
 use crate::{Comparison, Contender, runner};
 
-fn contender<S: 'static, T>(
+pub(crate) fn contender<S: 'static, T>(
     name: &'static str,
     open: impl Fn() -> Option<S> + 'static,
     work: impl Fn(&S) -> T + Copy + 'static,
@@ -33,7 +33,7 @@ macro_rules! compare {
     };
 }
 
-const SOFTWARE: [&str; 4] = ["time", "task-clock", "page-faults", "context-switches"];
+pub(crate) const SOFTWARE: [&str; 4] = ["time", "task-clock", "page-faults", "context-switches"];
 /// Eight members in as few counters as any lane has.
 const HARDWARE: [&str; 2] = ["instructions", "cycles"];
 
@@ -58,6 +58,7 @@ pub fn comparisons() -> Vec<Comparison> {
     all.extend(["instructions", "task-clock", "page-faults"].map(after_a_switch));
     all.extend(["instructions", "task-clock", "page-faults"].map(open));
     all.push(fault());
+    all.extend(crate::recording::comparisons());
     all
 }
 

@@ -6,6 +6,7 @@
 
 mod cases;
 mod peers;
+mod recording;
 
 use std::hint::black_box;
 
