@@ -72,12 +72,20 @@ fn an_hpmcounter_is_read_directly() -> Outcome {
 fn firmware_events_use_read_2() -> Outcome {
     Lane::among(&[Lane::Riscv64, Lane::K230])?;
     let cycles = Subject::of("cycles").open();
-    // Firmware event 5 counts the timers that the kernel sets.
-    let timers = Counter::open("r8000000000000005").unwrap();
-    assert_eq!(timers.access().events()[0].way, Way::Syscall);
-    let ((), count) = timers.measure(|| (0..10).for_each(|_| nap())).unwrap();
-    assert!((10..1000).contains(&count), "{count}");
-    drop(timers);
+    // Firmware event 4 counts illegal instructions.
+    let illegal = Counter::open("r8000000000000004").unwrap();
+    assert_eq!(illegal.access().events()[0].way, Way::Syscall);
+    #[cfg(target_arch = "riscv64")]
+    {
+        extern "C" fn step_over(_: i32, _: *mut libc::siginfo_t, context: *mut libc::c_void) {
+            // SAFETY: this is the handler of `context`, whose first register is the address.
+            unsafe { (*context.cast::<libc::ucontext_t>()).uc_mcontext.__gregs[0] += 4 };
+        }
+        process::on_signal(libc::SIGILL, Some(step_over));
+        let ten_faults = || (0..10).for_each(|_| _ = pmcount_arch::riscv64::hpmcounter::<31>());
+        assert_eq!(illegal.measure(ten_faults).unwrap().1, 10);
+    }
+    drop(illegal);
     crate::behaviour::assert_counts(Subject::of("cycles"), &cycles);
     Ok(())
 }
