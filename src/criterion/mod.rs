@@ -29,6 +29,7 @@ use pmcount_arch::fence;
 
 pub use count::Count;
 
+use crate::record::variable;
 use crate::{Builder, DynGroup, Error, ErrorKind, Reader, Result};
 
 const VARIABLE: &str = "PMCOUNT_EVENT";
@@ -47,10 +48,8 @@ pub fn counting(events: &str) -> Result<Criterion<Counted>> {
 
 /// [`counting`] with a builder's choices, such as to count the threads that a benchmark starts.
 pub fn counting_with(builder: &Builder, events: &str) -> Result<Criterion<Counted>> {
-    let variable = std::env::var_os(VARIABLE).unwrap_or_default();
-    let asked = variable.to_string_lossy();
-    let is_unset = asked.chars().all(|c| c == ',' || c.is_whitespace());
-    let group = open_first(builder, if is_unset { events } else { &asked }).map_err(|error| {
+    let asked = variable::events(VARIABLE);
+    let group = open_first(builder, asked.as_deref().unwrap_or(events)).map_err(|error| {
         let advice = format!(
             "name another event in {VARIABLE}, or several to fall back on, \
              as in {VARIABLE}=instructions,task-clock"

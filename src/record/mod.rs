@@ -5,6 +5,8 @@
 //! feature `serde`, both kinds of report implement `Serialize`.
 
 mod region;
+#[cfg(any(feature = "record", feature = "criterion"))]
+pub(crate) mod variable;
 
 pub use region::Region;
 

@@ -19,6 +19,9 @@ use std::marker::PhantomData;
 /// ```
 #[macro_export]
 macro_rules! region {
+    ($name:literal $(,)?) => {
+        $crate::record::Region::enter_literal($name)
+    };
     ($name:expr $(,)?) => {
         $crate::record::Region::enter($name)
     };
@@ -39,13 +42,25 @@ pub struct Region {
 }
 
 impl Region {
-    /// What [`region!`](crate::region) calls.
+    #[doc(hidden)]
     #[inline(always)]
     #[cfg_attr(not(feature = "record"), expect(unused_variables))]
     pub fn enter(name: &str) -> Self {
         Self {
             #[cfg(feature = "record")]
             visit: super::regions::enter(name),
+            not_send: PhantomData,
+        }
+    }
+
+    /// Text that lives for ever is known by its address, which is quicker than hashing it.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[cfg_attr(not(feature = "record"), expect(unused_variables))]
+    pub fn enter_literal(name: &'static str) -> Self {
+        Self {
+            #[cfg(feature = "record")]
+            visit: super::regions::enter_literal(name),
             not_send: PhantomData,
         }
     }

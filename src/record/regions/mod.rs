@@ -10,7 +10,7 @@ mod report;
 mod thread;
 
 pub use report::{RegionCounts, RegionReport};
-pub(super) use thread::{Visit, enter, leave};
+pub(super) use thread::{Visit, enter, enter_literal, leave};
 
 /// The regions of all threads so far, live or finished.
 ///

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::RegionReport;
 use super::cells::{Cells, Floor, Sum};
-use crate::record::{Label, Missing, available};
+use crate::record::{Label, Missing, available, variable};
 use crate::{Builder, Clock, DynGroup, Error, ErrorKind, Result, sys};
 
 const VARIABLE: &str = "PMCOUNT_EVENTS";
@@ -68,11 +68,10 @@ impl Process {
 
     /// Counts a call that its thread could not take. It is safe in a signal handler.
     #[cold]
-    pub fn note_missed_call() {
+    pub fn note_missed_call<T>() -> Option<T> {
         let mut processes = std::iter::successors(FIRST.get(), |process| process.successor.get());
-        if let Some(process) = processes.find(|process| process.is_current()) {
-            process.missed.fetch_add(1, Relaxed);
-        }
+        processes.find(|process| process.is_current())?.missed.fetch_add(1, Relaxed);
+        None
     }
 
     #[inline(always)]
@@ -167,16 +166,15 @@ impl Branch {
 
 /// A region has no way to fail, so a bad variable leaves only `time`, and the report says why.
 fn choose_events() -> (Vec<Label>, Vec<Missing>) {
-    let variable = std::env::var_os(VARIABLE).unwrap_or_default();
-    let asked = variable.to_string_lossy();
-    let opened = if asked.chars().all(|c| c == ',' || c.is_whitespace()) {
-        available(DEFAULT_EVENTS)
-    } else {
-        DynGroup::open([&asked]).map(|group| (group, Vec::new()))
+    let asked = variable::events(VARIABLE);
+    let opened = match &asked {
+        Some(list) => DynGroup::open([list]).map(|group| (group, Vec::new())),
+        None => available(DEFAULT_EVENTS),
     };
     let labelled = opened.map(|(group, missing)| (Label::all_of(&group), missing));
     labelled.and_then(refuse_levels).unwrap_or_else(|error| {
-        let missing = Missing { events: format!("{VARIABLE}={asked}"), reason: error.to_string() };
+        let events = format!("{VARIABLE}={}", asked.unwrap_or_default());
+        let missing = Missing { events, reason: error.to_string() };
         (Clock::new().map_or(Vec::new(), |clock| Label::all_of(&clock)), vec![missing])
     })
 }

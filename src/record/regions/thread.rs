@@ -1,9 +1,9 @@
 //! The regions of one thread: the hot path.
 
 use std::cell::RefCell;
-use std::mem;
 use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::{mem, ptr};
 
 use pmcount_arch::fence;
 use rustc_hash::FxHashMap;
@@ -15,6 +15,7 @@ use crate::{DynGroup, Error, ErrorKind, Reader};
 
 /// Regions nest this deep before their stack needs more memory.
 const USUAL_DEPTH: usize = 256;
+const SHORTCUTS: usize = 256;
 
 thread_local! {
     static THREAD: RefCell<Option<Thread>> = const { RefCell::new(None) };
@@ -40,6 +41,7 @@ struct Thread {
     next: Box<[u64]>,
     has_latest: bool,
     nodes: Vec<Node>,
+    shortcuts: Box<[Shortcut; SHORTCUTS]>,
     current: NodeId,
     open: Vec<(Visit, NodeId)>,
     last_visit: Visit,
@@ -54,6 +56,18 @@ struct Node {
     links: FxHashMap<Arc<str>, NodeId>,
 }
 
+/// A link that was taken lately.
+#[derive(Clone, Copy)]
+struct Shortcut {
+    from: NodeId,
+    name: &'static str,
+    to: NodeId,
+}
+
+impl Shortcut {
+    const NONE: Self = Self { from: NodeId::MAX, name: "", to: ROOT };
+}
+
 /// `None` in a signal handler that has interrupted this module, and late in a thread's exit.
 #[inline(always)]
 fn with_thread<T>(action: impl FnOnce(&mut Option<Thread>) -> Option<T>) -> Option<T> {
@@ -62,11 +76,17 @@ fn with_thread<T>(action: impl FnOnce(&mut Option<Thread>) -> Option<T>) -> Opti
 
 #[inline(never)]
 pub(in crate::record) fn enter(name: &str) -> Option<Visit> {
-    let visit = with_started_thread(|thread| thread.enter(name));
-    if visit.is_none() {
-        Process::note_missed_call();
-    }
-    visit
+    let visit = with_started_thread(|thread| thread.enter(name, thread.linked(name)));
+    visit.or_else(Process::note_missed_call)
+}
+
+#[inline(never)]
+pub(in crate::record) fn enter_literal(name: &'static str) -> Option<Visit> {
+    let visit = with_started_thread(|thread| {
+        let known = thread.linked_by_address(name);
+        thread.enter(name, known)
+    });
+    visit.or_else(Process::note_missed_call)
 }
 
 #[inline(never)]
@@ -82,16 +102,11 @@ pub(super) fn settle() {
 }
 
 #[inline(always)]
-fn with_started_thread<T>(mut action: impl FnMut(&mut Thread) -> T) -> Option<T> {
-    loop {
-        let output = with_thread(|thread| {
-            Some(thread.as_mut().filter(|thread| thread.process.is_current()).map(&mut action))
-        })?;
-        if output.is_some() {
-            return output;
-        }
+fn with_started_thread<T>(action: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    if !with_thread(|thread| Some(thread.as_ref().is_some_and(|it| it.process.is_current())))? {
         start_thread()?;
     }
+    with_thread(|thread| thread.as_mut().map(action))
 }
 
 /// Sets the thread up, at its first region and again after a `fork`.
@@ -106,13 +121,13 @@ fn start_thread() -> Option<()> {
     with_thread(|thread| thread.as_mut().map(|thread| thread.begin(floors, inherited)))
 }
 
-/// Goes through [`enter`] and [`leave`] as a program does, so that all their work is in the floor.
+/// Enters and leaves regions as a program does, so that all their work is in the floor.
 fn find_floors() -> Option<Vec<Floor>> {
     let events = with_thread(|thread| Some(thread.as_ref()?.latest.len()))?;
     let mut counts = vec![[(); 2].map(|()| Vec::with_capacity(floor::EMPTY_SAMPLES)); events];
     for _ in 0..floor::EMPTY_SAMPLES {
-        let outer = enter("outer");
-        leave(enter("inner"));
+        let outer = enter_literal("outer");
+        leave(enter_literal("inner"));
         leave(outer);
         with_thread(|thread| {
             for (event, counts) in counts.iter_mut().enumerate() {
@@ -141,6 +156,7 @@ impl Thread {
             next: vec![0; events].into(),
             has_latest: false,
             nodes: vec![Node::new("".into(), ROOT, events)],
+            shortcuts: Box::new([Shortcut::NONE; SHORTCUTS]),
             current: ROOT,
             open: Vec::with_capacity(USUAL_DEPTH),
             last_visit: last_visit.unwrap_or(Visit(NonZeroU64::MIN)),
@@ -150,6 +166,7 @@ impl Thread {
     /// Forgets the floor's regions, and opens again those that were open across a `fork`.
     fn begin(&mut self, floors: Vec<Floor>, inherited: Option<Self>) {
         self.nodes = vec![Node::new("".into(), ROOT, self.latest.len())];
+        self.shortcuts.fill(Shortcut::NONE);
         self.key = Some(self.process.add_thread(floors));
         let Some(inherited) = inherited else { return };
         for &(visit, node) in &inherited.open {
@@ -163,8 +180,29 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn enter(&mut self, name: &str) -> Visit {
-        let known = self.nodes[self.current].links.get(name).copied();
+    fn linked(&self, name: &str) -> Option<NodeId> {
+        self.nodes[self.current].links.get(name).copied()
+    }
+
+    #[inline(always)]
+    fn linked_by_address(&mut self, name: &'static str) -> Option<NodeId> {
+        let slot = (name.as_ptr().addr() ^ self.current) % SHORTCUTS;
+        let shortcut = &self.shortcuts[slot];
+        if ptr::eq(shortcut.name, name) && shortcut.from == self.current {
+            return Some(shortcut.to);
+        }
+        self.add_shortcut(slot, name)
+    }
+
+    #[inline(never)]
+    fn add_shortcut(&mut self, slot: usize, name: &'static str) -> Option<NodeId> {
+        let to = self.linked(name)?;
+        self.shortcuts[slot] = Shortcut { from: self.current, name, to };
+        Some(to)
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, name: &str, known: Option<NodeId>) -> Visit {
         self.end_stretch();
         let node = known.unwrap_or_else(|| self.link(name));
         self.last_visit = Visit(self.last_visit.0.saturating_add(1));
