@@ -9,7 +9,7 @@ use pmcount::{Clock, Counter, Reader, Recorder};
 
 const EVENTS: [&str; 6] =
     ["time", "task-clock", "cycles", "instructions", "page-faults", "context-switches"];
-const INSERTS: u64 = 100_000;
+const INSERTS: u64 = 20_000;
 
 fn main() -> pmcount::Result<()> {
     let (group, missing) = pmcount::record::available(EVENTS)?;

@@ -15,7 +15,7 @@ const EVENTS: [&str; 6] = [
     "L1-dcache-loads",
 ];
 /// A row fills more than a page, so each step down a column lands on another.
-const SIDE: usize = 1500;
+const SIDE: usize = 1100;
 
 fn main() -> pmcount::Result<()> {
     let (mut group, missing) = pmcount::record::available(EVENTS)?;

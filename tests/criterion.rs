@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use program::{assert_has, example, text_of};
 use support::lane::require_pmu;
-use support::work::{FreshPages, two_instruction_loop};
+use support::work::two_instruction_loop;
 use support::{Lane, Outcome, Skip, process};
 
 fn main() {
@@ -73,11 +73,12 @@ fn gives_a_known_instruction_count() -> Outcome {
 }
 
 fn equal_samples_give_a_result_run_after_run() -> Outcome {
-    let (home, pages) = (home(), FreshPages::new());
+    let home = home();
     for (count, change) in [(3, None), (3, Some(0.0)), (3, Some(0.0)), (6, Some(1.0))] {
         bench("page-faults", |bencher| {
             bencher.iter_custom(|iterations| {
-                (0..iterations).for_each(|_| pages.touch(1));
+                // criterion sizes its samples by the time that they take.
+                two_instruction_loop(iterations * 1000);
                 (count * iterations).into()
             })
         });
