@@ -71,8 +71,12 @@ impl Runner {
         output: &mut dyn Write,
     ) -> Result<Outcome> {
         let path = self.copy_in(program, self.stage.path())?;
-        let mut command = Command::new(self.emulator().map_or(path.clone(), PathBuf::from));
-        command.args(self.emulator().map(|_| &path)).args(leading_args).args(&options.args);
+        let mut command = Command::new(&path);
+        if let Some(emulator) = self.emulator() {
+            command = Command::new(emulator);
+            command.arg(&path);
+        }
+        command.args(leading_args).args(&options.args);
         command.current_dir(&program.package_directory);
         command.env("CARGO_MANIFEST_DIR", &program.package_directory);
         self.set_environment(&mut command);

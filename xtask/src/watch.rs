@@ -1,6 +1,7 @@
 //! Following a process's output, under a time limit.
 
 use std::io::{self, Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -34,6 +35,8 @@ impl fmt::Display for Outcome {
 pub fn watch(mut command: Command, limit: Duration, output: &mut dyn Write) -> Result<Outcome> {
     let (mut reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+    // SAFETY: the closure makes one system call, which is allowed between fork and exec.
+    unsafe { command.pre_exec(die_with_parent) };
     let mut child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
     // It holds writing ends of the pipe, which would keep the reader from seeing the end.
     drop(command);
@@ -63,4 +66,13 @@ pub fn watch(mut command: Command, limit: Duration, output: &mut dyn Write) -> R
     child.wait()?;
     copied?;
     Ok(Outcome::TimedOut(limit))
+}
+
+/// Or a hung guest would outlive an xtask that was killed.
+fn die_with_parent() -> io::Result<()> {
+    // SAFETY: this request takes no pointer.
+    match unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }

@@ -9,10 +9,10 @@ use anyhow::{Result, ensure};
 
 use crate::cargo::{self, Executable, Workspace};
 use crate::lane::{Lane, Machine};
-use crate::linux;
 use crate::runner::{Options, Runner};
 use crate::tally::Tally;
 use crate::watch::watch;
+use crate::{debian, linux};
 
 const LANES_AT_ONCE: usize = 2;
 
@@ -61,6 +61,8 @@ impl Test {
 
     fn run_on_host(&self, workspace: &Workspace) -> Result<Report> {
         let start = Instant::now();
+        // The tests of events compare with perf, and are skipped without these.
+        debian::require(&[("perf", "linux-perf"), ("python3", "python3")])?;
         let everything = ["--workspace", "--all-features"];
         let mut build = cargo::host("build");
         let built = workspace.executables(build.args(everything).args(["--bins", "--examples"]))?;
