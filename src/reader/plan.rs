@@ -167,17 +167,23 @@ pub(super) fn want<'a>(
         check_scope(event, filters[0].1)?;
     }
 
-    let codes = [Some((request.type_id, request.config[0])), encoding.raw_equivalent];
+    let mut requests = vec![request];
+    if let Some((type_id, code)) = encoding.raw_equivalent {
+        let [_, config1, config2, config3] = request.config;
+        requests.push(Request { type_id, config: [code, config1, config2, config3], ..request });
+    }
+    // Apple's PMUs cannot count in guests, and refuse an event that would.
+    if is_core && cfg!(target_arch = "aarch64") && !request.exclude_host {
+        requests.push(Request { exclude_guest: true, ..request });
+    }
     let attempts = filters.into_iter().flat_map(|(filter, scope)| {
-        codes.into_iter().flatten().map(move |(type_id, config)| {
-            let mut request = Request {
-                type_id,
+        requests.iter().map(move |&request| {
+            let request = Request {
                 exclude_user: !filter.user,
                 exclude_kernel: !filter.kernel,
                 exclude_hypervisor: !filter.hypervisor,
                 ..request
             };
-            request.config[0] = config;
             Attempt { request, scope }
         })
     });

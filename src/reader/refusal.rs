@@ -19,7 +19,7 @@ pub(super) fn explain(builder: &Builder, want: &Want, errors: &[io::Error]) -> E
     let blamed = if lacks_filter { last } else { 0 };
     let error = &errors[blamed];
     let is_core = want.encoding.kind == PmuKind::Core;
-    let (kind, why) = match classify(error) {
+    let (kind, mut why) = match classify(error) {
         Cause::Denied => denied(want, !want.attempts[blamed].request.exclude_kernel),
         Cause::Filtered => (
             ErrorKind::Seccomp,
@@ -60,6 +60,10 @@ pub(super) fn explain(builder: &Builder, want: &Want, errors: &[io::Error]) -> E
         }
         Cause::Other => (ErrorKind::Os, error.to_string()),
     };
+    let is_forbidden = matches!(kind, ErrorKind::PermissionDenied | ErrorKind::Seccomp);
+    if is_forbidden && is_core && !builder.machine.has_core_pmu() {
+        why += ". But sysfs shows no hardware PMU here either";
+    }
     refused(want.event, kind, &why).caused_by(error)
 }
 

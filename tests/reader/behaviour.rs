@@ -216,8 +216,13 @@ fn reads_under_a_tracer(subject: Subject) -> Outcome {
 }
 
 fn many_threads_open_and_drop(subject: Subject) -> Outcome {
-    let threads = [(); 8].map(|()| {
+    let threads = [0, 1, 2, 3, 4, 5, 6, 7].map(|index| {
         thread::spawn(move || {
+            // On RISC-V, one thread's unmapping can take a counter from another hart.
+            if subject.is_hardware() {
+                let cpus = process::allowed_cpus();
+                process::move_to(cpus[index % cpus.len()]);
+            }
             let pages = FreshPages::new();
             for _ in 0..6 {
                 let counter = subject.open();

@@ -50,7 +50,8 @@ fn hardware_and_software_mix() -> Outcome {
     let (group, pages) = (Group::open(events).unwrap(), FreshPages::new());
     assert_ways(&group, &events);
     let measure = || group.measure(|| two_instruction_loop(200_000)).unwrap().1;
-    let [busy, cycles, time, instructions, faults] = (0..8).map(|_| measure()).min_by_key(|counts| counts[3]).unwrap();
+    let [busy, cycles, time, instructions, faults] =
+        (0..8).map(|_| measure()).min_by_key(|counts| counts[3]).unwrap();
     assert!((400_000..400_500).contains(&instructions), "{instructions}");
     assert!(cycles > 50_000 && busy > 10_000 && busy <= time + 1000 && faults == 0);
     assert_eq!(group.measure(|| pages.touch(1)).unwrap().1[4], 1);

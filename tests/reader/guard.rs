@@ -34,7 +34,7 @@ fn provide_counters() -> Outcome {
     let end = process::in_child(|| require_pmu().unwrap_or_else(|_| std::process::exit(2)));
     #[cfg(target_arch = "x86_64")]
     if end != End::Exit(0) {
-        return crate::fake_kernel::start();
+        return crate::support::fake_kernel::start();
     }
     require(end == End::Exit(0), "no hardware counters here")
 }

@@ -6,8 +6,6 @@ mod support;
 mod behaviour;
 mod clock;
 mod exact;
-#[cfg(target_arch = "x86_64")]
-mod fake_kernel;
 mod groups;
 mod guard;
 mod limits;

@@ -1,7 +1,5 @@
 //! The shipped x86 code against the fake kernel, since QEMU emulates no x86 PMU.
 
-use std::arch::asm;
-use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::{fs, ptr};
@@ -10,7 +8,7 @@ use pmcount::event::Machine;
 use pmcount::{Builder, Counter, Group, Reader, Way};
 
 use crate::add_tests;
-use crate::fake_kernel::{self, AFTER_RDPMC, IS_OLD, RDPMCS, READ_CALLS, Registers, events};
+use crate::support::fake_kernel::{self, IS_OLD, RDPMCS, READ_CALLS, events};
 use crate::support::process::{self, End};
 use crate::support::{Outcome, Skip, Suite, require};
 
@@ -92,7 +90,6 @@ fn no_rdpmc_runs_without_an_index() -> Outcome {
     Ok(())
 }
 
-const TRAP_FLAG: i64 = 1 << 8;
 static GROUP: AtomicPtr<Group<2>> = AtomicPtr::new(ptr::null_mut());
 static COUNTER: AtomicPtr<Counter> = AtomicPtr::new(ptr::null_mut());
 static STEPS_LEFT: AtomicU64 = AtomicU64::new(0);
@@ -126,9 +123,10 @@ fn read_both(as_group: bool) -> [u64; 2] {
     }
 }
 
-fn step(mut registers: Registers) {
-    if *registers.at(libc::REG_EFL) & TRAP_FLAG != 0 && STEPS_LEFT.fetch_sub(1, SeqCst) == 1 {
-        *registers.at(libc::REG_EFL) &= !TRAP_FLAG;
+/// Gives whether to step on.
+fn step() -> bool {
+    let is_due = STEPS_LEFT.fetch_sub(1, SeqCst) == 1;
+    if is_due {
         switch();
         if HANDLER_READS.load(SeqCst) {
             // SAFETY: the calls use only the set. The signal is blocked while `rdpmc` is answered.
@@ -141,22 +139,7 @@ fn step(mut registers: Registers) {
             assert_eq!((read_both(false), read_both(true)), ([count; 2], [count; 2]));
         }
     }
-}
-
-extern "C" fn on_step(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: this is the handler of `context`.
-    step(unsafe { Registers::of(context) });
-}
-
-#[inline(never)]
-fn read_stepping(as_group: bool) -> [u64; 2] {
-    // SAFETY: sets and then clears the trap flag, and leaves the stack as it was.
-    unsafe {
-        asm!("pushfq", "or qword ptr [rsp], {}", "popfq", const TRAP_FLAG);
-        let counts = read_both(as_group);
-        asm!("pushfq", "and qword ptr [rsp], {}", "popfq", const !TRAP_FLAG);
-        counts
-    }
+    !is_due
 }
 
 fn an_update_lands_between_every_two_instructions() -> Outcome {
@@ -166,8 +149,6 @@ fn an_update_lands_between_every_two_instructions() -> Outcome {
     GROUP.store(ptr::from_ref(&group).cast_mut(), SeqCst);
     COUNTER.store(ptr::from_ref(&counter).cast_mut(), SeqCst);
     fake_kernel::answer_rdpmc();
-    AFTER_RDPMC.store(step as fn(Registers) as *mut (), SeqCst);
-    process::on_signal(libc::SIGTRAP, Some(on_step));
 
     for case in 0..8 {
         let [as_group, starts_cold, handler_reads] = [1, 2, 4].map(|bit| case & bit != 0);
@@ -179,7 +160,7 @@ fn an_update_lands_between_every_two_instructions() -> Outcome {
             }
             let before = events()[0].count.load(SeqCst);
             STEPS_LEFT.store(steps, SeqCst);
-            let counts = read_stepping(as_group);
+            let counts = fake_kernel::stepping(step, || read_both(as_group));
             let place = format!("case {case}, step {steps}: {counts:?} after {before}");
             assert!(counts.iter().all(|count| [before, before + AWAY].contains(count)), "{place}");
             // Only a handler's own read can come between the counts of a group.

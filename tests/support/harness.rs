@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use libtest_mimic::{Arguments, Completion, Trial};
 
-use super::lane::Sysctls;
+use super::lane::{Lane, Sysctls};
 use super::process::{self, End};
 
 /// Why a test cannot run here.
@@ -52,6 +52,11 @@ impl Suite {
     }
 
     pub fn run(self) -> ! {
+        // Work that crosses CPUs is slow to emulate, so in a guest only tests that ask for it do any.
+        let cpus = process::allowed_cpus();
+        if Lane::current().is_guest() {
+            process::move_to(cpus[0]);
+        }
         // With one thread, tests start from the main one, which makes `fork` safe.
         libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, self.0)
             .exit()

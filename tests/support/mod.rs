@@ -2,6 +2,8 @@
 #![allow(dead_code, unused_imports, reason = "each test program uses its own part")]
 
 pub mod allocations;
+#[cfg(target_arch = "x86_64")]
+pub mod fake_kernel;
 pub mod harness;
 pub mod lane;
 pub mod process;

@@ -123,7 +123,13 @@ pub fn set_limit(resource: c_int, limit: u64) {
     check(unsafe { libc::setrlimit(resource as _, &limits) });
 }
 
+/// The CPUs that the program was started with, wherever it has moved since.
 pub fn allowed_cpus() -> Vec<usize> {
+    static AT_START: std::sync::OnceLock<Vec<usize>> = std::sync::OnceLock::new();
+    AT_START.get_or_init(affinity).clone()
+}
+
+fn affinity() -> Vec<usize> {
     // SAFETY: zeros are an empty set, which the calls stay within.
     unsafe {
         let mut set = mem::zeroed();
@@ -134,7 +140,7 @@ pub fn allowed_cpus() -> Vec<usize> {
 
 /// Moves this thread to `cpu`, unless that is offline.
 pub fn move_to(cpu: usize) -> bool {
-    // SAFETY: as in `allowed_cpus`.
+    // SAFETY: as in `affinity`.
     unsafe {
         let mut set = mem::zeroed();
         libc::CPU_SET(cpu, &mut set);

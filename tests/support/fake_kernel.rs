@@ -1,13 +1,16 @@
 //! An x86 PMU where there is none. A seccomp filter hands `perf_event_open`, and calls on its
 //! descriptors, to a signal handler; the page is a file in memory; `rdpmc` faults, and is answered.
 
+use std::arch::asm;
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::hint::black_box;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
-use crate::support::Outcome;
-use crate::support::process::{self, IF_EQUAL, LOAD, bpf};
+use super::Outcome;
+use super::process::{self, IF_EQUAL, LOAD, bpf};
 
 const FIRST_FD: c_int = 900;
 const MOST_EVENTS: usize = 16;
@@ -99,23 +102,48 @@ pub fn answer_rdpmc() {
     process::on_signal(libc::SIGSEGV, Some(on_rdpmc));
 }
 
-pub struct Registers<'a>(&'a mut [i64; 23]);
+struct Registers<'a>(&'a mut [i64; 23]);
 
 impl Registers<'_> {
     /// # Safety
     /// `context` must be a running handler's.
-    pub unsafe fn of(context: *mut c_void) -> Self {
+    unsafe fn of(context: *mut c_void) -> Self {
         // SAFETY: passed on from the caller.
         Self(unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs })
     }
 
-    pub fn at(&mut self, name: c_int) -> &mut i64 {
+    fn at(&mut self, name: c_int) -> &mut i64 {
         &mut self.0[name as usize]
     }
 }
 
-/// Runs after `rdpmc` has been answered, since that raises no single-step trap.
-pub static AFTER_RDPMC: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
+const TRAP_FLAG: i64 = 1 << 8;
+
+thread_local!(static AFTER_EACH: Cell<fn() -> bool> = const { Cell::new(|| false) });
+
+/// Runs `work`, and `after_each` in a signal handler after each instruction until it gives false.
+#[inline(always)]
+pub fn stepping<T>(after_each: fn() -> bool, work: impl FnOnce() -> T) -> T {
+    extern "C" fn on_trap(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+        // SAFETY: this is the handler of `context`.
+        step(unsafe { Registers::of(context) });
+    }
+    AFTER_EACH.set(after_each);
+    process::on_signal(libc::SIGTRAP, Some(on_trap));
+    // SAFETY: sets and then clears the trap flag, and leaves the stack as it was.
+    unsafe {
+        asm!("pushfq", "or qword ptr [rsp], {}", "popfq", const TRAP_FLAG);
+        let output = black_box(work());
+        asm!("pushfq", "and qword ptr [rsp], {}", "popfq", const !TRAP_FLAG);
+        output
+    }
+}
+
+fn step(mut registers: Registers) {
+    if *registers.at(libc::REG_EFL) & TRAP_FLAG != 0 && !AFTER_EACH.get()() {
+        *registers.at(libc::REG_EFL) &= !TRAP_FLAG;
+    }
+}
 
 extern "C" fn on_rdpmc(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: this is the handler of `context`.
@@ -129,12 +157,8 @@ extern "C" fn on_rdpmc(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) 
     *registers.at(libc::REG_RDX) = (value >> 32) as i64;
     *registers.at(libc::REG_RIP) += 2;
     RDPMCS.fetch_add(1, SeqCst);
-    // SAFETY: only null, or a function of this signature, is stored there.
-    if let Some(after) =
-        unsafe { std::mem::transmute::<*mut (), Option<fn(Registers)>>(AFTER_RDPMC.load(SeqCst)) }
-    {
-        after(registers);
-    }
+    // An instruction that faults raises no trap of its own.
+    step(registers);
 }
 
 extern "C" fn on_system_call(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
