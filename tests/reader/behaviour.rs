@@ -9,6 +9,7 @@ use std::{panic, ptr, thread};
 use pmcount::{Counter, ErrorKind, Reader};
 
 use crate::subject::{Mode, Subject, assert_agrees};
+use crate::support::lane::use_both_harts;
 use crate::support::process::{self, Alarms, End};
 use crate::support::work::{FreshPages, nap};
 use crate::support::{Lane, Outcome, Suite, allocations, require};
@@ -59,6 +60,9 @@ fn counts_known_work_as_read_2_does(subject: Subject) -> Outcome {
 }
 
 fn never_goes_backwards(subject: Subject) -> Outcome {
+    if subject.mode == Mode::Default && matches!(subject.event, "instructions" | "task-clock") {
+        use_both_harts();
+    }
     let (counter, pages, cpus) = (subject.open(), FreshPages::new(), process::allowed_cpus());
     let mut last = 0;
     for round in 0..200 {
@@ -216,13 +220,14 @@ fn reads_under_a_tracer(subject: Subject) -> Outcome {
 }
 
 fn many_threads_open_and_drop(subject: Subject) -> Outcome {
+    // On RISC-V, one thread's unmapping can take a counter from another hart.
+    if subject.mode == Mode::Default && subject.event == "instructions" {
+        use_both_harts();
+    }
     let threads = [0, 1, 2, 3, 4, 5, 6, 7].map(|index| {
         thread::spawn(move || {
-            // On RISC-V, one thread's unmapping can take a counter from another hart.
-            if subject.is_hardware() {
-                let cpus = process::allowed_cpus();
-                process::move_to(cpus[index % cpus.len()]);
-            }
+            let cpus = process::allowed_cpus();
+            process::move_to(cpus[index % cpus.len()]);
             let pages = FreshPages::new();
             for _ in 0..6 {
                 let counter = subject.open();

@@ -1,5 +1,7 @@
 //! The kernel takes access or the counter away, and the reader neither dies nor miscounts.
 
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
@@ -7,7 +9,7 @@ use pmcount::{Builder, Counter, ErrorKind, Group, Reader, Way};
 
 use crate::add_tests;
 use crate::subject::{HARDWARE, Subject, assert_agrees};
-use crate::support::lane::{USER_ACCESS, set};
+use crate::support::lane::{USER_ACCESS, set, use_both_harts};
 use crate::support::process::{self, End};
 use crate::support::work::{nap, two_instruction_loop};
 use crate::support::{Lane, Outcome, Suite};
@@ -109,44 +111,47 @@ fn the_sysctl_changes_under_a_live_reader() -> Outcome {
     Ok(())
 }
 
-/// Reads on CPU 0 while neighbours, which have run there too, `exec` on CPU 1.
-fn read_beside_execs(keeps_guard: bool) {
-    process::move_to(0);
-    let neighbours = process::fork(|| {
-        for _ in 0..6 {
-            process::in_child(|| {
-                process::move_to(0);
-                let _mapped = Subject::of("instructions").open();
-                process::move_to(1);
-                let error =
-                    Command::new("/proc/self/exe").arg("--help").stdout(Stdio::null()).exec();
-                panic!("{error}");
-            });
-        }
+/// Reads on CPU 0 while a neighbour, which has run there too, calls `exec` on CPU 1.
+fn read_beside_exec(keeps_guard: bool) {
+    use_both_harts();
+    let (mut ours, mut theirs) = UnixStream::pair().unwrap();
+    let neighbour = process::fork(move || {
+        let _mapped = Subject::of("instructions").open();
+        assert!(process::move_to(1));
+        theirs.write_all(&[0]).and_then(|()| theirs.read_exact(&mut [0])).unwrap();
+        panic!("{}", Command::new("/proc/self/exe").arg("--help").stdout(Stdio::null()).exec());
     });
     let subject = Subject::of("instructions");
     let (counter, oracle) = (subject.open(), subject.oracle());
     if !keeps_guard {
         process::on_signal(libc::SIGILL, None);
     }
-    let mut status = 0;
-    // SAFETY: writes only `status`.
-    while unsafe { libc::waitpid(neighbours, &mut status, libc::WNOHANG) } == 0 {
+    ours.read_exact(&mut [0]).unwrap();
+    // A context switch would give the counter back, so let nothing else run here.
+    // SAFETY: the call reads only its parameter.
+    process::check(unsafe {
+        libc::sched_setscheduler(0, libc::SCHED_FIFO, &libc::sched_param { sched_priority: 1 })
+    });
+    ours.set_nonblocking(true).and_then(|()| ours.write_all(&[0])).unwrap();
+    // The `exec` closes the other end.
+    while ours.read(&mut [0]).is_err() {
         assert_counts_a_loop(&counter, &oracle);
     }
+    assert_counts_a_loop(&counter, &oracle);
+    assert_eq!(process::wait(neighbour), End::Exit(0));
     nap();
     subject.assert_way(&counter);
 }
 
 fn without_the_guard_a_neighbours_exec_kills() -> Outcome {
     Lane::among(&[Lane::Riscv64])?;
-    assert_eq!(process::in_child(|| read_beside_execs(false)), End::Signal(libc::SIGILL));
+    assert_eq!(process::in_child(|| read_beside_exec(false)), End::Signal(libc::SIGILL));
     Ok(())
 }
 
 fn a_neighbour_execs_with_a_mapped_event() -> Outcome {
     Lane::among(&[Lane::Riscv64, Lane::Hybrid])?;
-    read_beside_execs(true);
+    read_beside_exec(true);
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use pmcount::{Builder, Counter, ErrorKind, Reader, Result};
 
 use crate::revoked::SCARCE;
 use crate::subject::{HARDWARE, SOFTWARE, Subject, agreement};
-use crate::support::lane::{USER_ACCESS, require_pmu, set};
+use crate::support::lane::{SECOND_CPU, USER_ACCESS, require_pmu, set, use_both_harts};
 use crate::support::process::{self, Alarms, End};
 use crate::support::work::{FreshPages, nap};
 use crate::support::{Lane, Outcome, Suite};
@@ -44,6 +44,9 @@ fn setting(name: &str) -> Option<u64> {
 fn nothing_breaks() -> Outcome {
     let goal = setting("PMCOUNT_SOAK").unwrap_or(3) * 1_000_000;
     let seed = setting("PMCOUNT_SOAK_SEED").unwrap_or(1);
+    if setting("PMCOUNT_SOAK").is_some() {
+        use_both_harts();
+    }
     let mut events = SOFTWARE.to_vec();
     if require_pmu().is_ok() {
         events.extend(HARDWARE);
@@ -144,7 +147,6 @@ fn read_on(mut random: Rng, events: &[&'static str], cpus: &[usize], goal: u64) 
 
 /// Changes what only a guest may change, until `done`.
 fn make_trouble(mut random: Rng, cpus: usize, done: &AtomicBool) -> u64 {
-    const ONLINE: &str = "/sys/devices/system/cpu/cpu1/online";
     let pause = || thread::sleep(Duration::from_millis(2));
     let mut troubles = 0;
     while Lane::current().is_guest() && !done.load(Relaxed) {
@@ -155,9 +157,9 @@ fn make_trouble(mut random: Rng, cpus: usize, done: &AtomicBool) -> u64 {
                 set(USER_ACCESS, 1);
             }
             1 if cpus > 1 => {
-                set(ONLINE, 0);
+                set(SECOND_CPU, 0);
                 pause();
-                set(ONLINE, 1);
+                set(SECOND_CPU, 1);
             }
             2 => {
                 let event = [SCARCE, "cycles", "instructions"][random.usize(..3)];

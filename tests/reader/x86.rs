@@ -25,8 +25,11 @@ pub fn add(suite: &mut Suite) {
     );
 }
 
-/// A sysfs tree of core PMUs, each with its type and event files.
-fn start_with(pmus: &[(&str, u32, &[(&str, &str)])]) -> Result<(Builder, tempfile::TempDir), Skip> {
+/// A core PMU's name, type and event files.
+type Pmu = (&'static str, u32, &'static [(&'static str, &'static str)]);
+
+/// Starts the fake kernel, with a sysfs tree of `pmus`.
+fn start_with(pmus: &[Pmu]) -> Result<(Builder, tempfile::TempDir), Skip> {
     let faults = process::in_child(|| _ = pmcount_arch::x86_64::rdpmc(0)) != End::Exit(0);
     require(faults, "rdpmc is open to all here, so it cannot be trapped")?;
     let tree = tempfile::tempdir().unwrap();
@@ -46,13 +49,13 @@ fn start_with(pmus: &[(&str, u32, &[(&str, &str)])]) -> Result<(Builder, tempfil
     Ok((Builder::new().machine(Machine::host().with_sysfs(tree.path())), tree))
 }
 
-const ONE_TYPE: &[(&str, u32, &[(&str, &str)])] = &[("cpu", 4, &[])];
-const TWO_TYPES: &[(&str, u32, &[(&str, &str)])] = &[
+const ONE_TYPE: &[Pmu] = &[("cpu", 4, &[])];
+const TWO_TYPES: &[Pmu] = &[
     ("cpu_atom", 10, &[("instructions", "event=0xc0")]),
     ("cpu_core", 4, &[("instructions", "event=0xc1")]),
 ];
 
-fn open_answered(pmus: &[(&str, u32, &[(&str, &str)])]) -> Result<Counter, Skip> {
+fn open_answered(pmus: &[Pmu]) -> Result<Counter, Skip> {
     let counter = start_with(pmus)?.0.counter("instructions").unwrap();
     fake_kernel::answer_rdpmc();
     Ok(counter)
@@ -225,8 +228,8 @@ fn an_old_hybrid_kernel_gets_raw_events() -> Outcome {
 }
 
 fn slots_leads_its_metrics_and_is_never_mapped() -> Outcome {
-    let names = [("slots", "event=0,umask=4"), ("topdown-retiring", "event=0,umask=0x80")];
-    let (builder, _tree) = start_with(&[("cpu", 4, &names)])?;
+    let names = &[("slots", "event=0,umask=4"), ("topdown-retiring", "event=0,umask=0x80")];
+    let (builder, _tree) = start_with(&[("cpu", 4, names)])?;
     let group = builder.group(["topdown-retiring", "slots"]).unwrap();
     assert_eq!(opened(), [(4, 0x400, 0), (4, 0x8000, 0)]);
     for (event, count) in events().iter().zip([100, 25]) {

@@ -16,7 +16,7 @@ const FIRST_FD: c_int = 900;
 const MOST_EVENTS: usize = 16;
 
 /// What a counter that is not the event's holds.
-const FOREIGN: u64 = 0x5a5a_5a5a_5a;
+const FOREIGN: u64 = 0x5a_5a5a_5a5a;
 
 pub struct FakeEvent {
     page: AtomicPtr<u8>,

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use libtest_mimic::{Arguments, Completion, Trial};
 
-use super::lane::{Lane, Sysctls};
+use super::lane::{self, Lane, Sysctls};
 use super::process::{self, End};
 
 /// Why a test cannot run here.
@@ -56,6 +56,9 @@ impl Suite {
         let cpus = process::allowed_cpus();
         if Lane::current().is_guest() {
             process::move_to(cpus[0]);
+        }
+        if Lane::current() == Lane::Riscv64 {
+            lane::set(lane::SECOND_CPU, 0);
         }
         // With one thread, tests start from the main one, which makes `fork` safe.
         libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, self.0)

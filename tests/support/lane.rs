@@ -83,6 +83,15 @@ pub fn require_perf() -> Outcome {
 
 pub const USER_ACCESS: &str = "/proc/sys/kernel/perf_user_access";
 pub const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
+pub const SECOND_CPU: &str = "/sys/devices/system/cpu/cpu1/online";
+
+/// Brings the second hart of `riscv64` online for this test. It is off otherwise, because each time
+/// one hart waits for the other, QEMU spins for a second.
+pub fn use_both_harts() {
+    if Lane::current() == Lane::Riscv64 {
+        set(SECOND_CPU, 1);
+    }
+}
 
 /// Writes a kernel setting, which only a guest allows.
 pub fn set(path: &str, value: impl ToString) {
@@ -95,7 +104,8 @@ pub struct Sysctls(Vec<(&'static str, String)>);
 
 impl Sysctls {
     pub fn save() -> Self {
-        let paths = [USER_ACCESS, PARANOID].into_iter().filter(|_| Lane::current().is_guest());
+        let paths =
+            [USER_ACCESS, PARANOID, SECOND_CPU].into_iter().filter(|_| Lane::current().is_guest());
         Self(paths.filter_map(|path| Some((path, fs::read_to_string(path).ok()?))).collect())
     }
 }

@@ -123,9 +123,19 @@ pub fn set_limit(resource: c_int, limit: u64) {
     check(unsafe { libc::setrlimit(resource as _, &limits) });
 }
 
-/// The CPUs that the program was started with, wherever it has moved since.
+/// The CPUs that this thread may move to, wherever it has moved so far.
 pub fn allowed_cpus() -> Vec<usize> {
     static AT_START: std::sync::OnceLock<Vec<usize>> = std::sync::OnceLock::new();
+    if Lane::current().is_guest() {
+        let online = fs::read_to_string("/sys/devices/system/cpu/online").unwrap();
+        return online
+            .trim()
+            .parse::<pmcount::event::CpuList>()
+            .unwrap()
+            .iter()
+            .map(|cpu| cpu as usize)
+            .collect();
+    }
     AT_START.get_or_init(affinity).clone()
 }
 
