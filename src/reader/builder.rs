@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind, MAX_EVENTS, Result};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Builder {
-    pub(super) machine: Machine,
+    pub(crate) machine: Machine,
     pub(super) target: Target,
     pub(super) scope: Scope,
     pub(super) inherit: bool,

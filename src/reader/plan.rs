@@ -30,6 +30,8 @@ impl Software {
 
     fn of_encoding(encoding: &Encoding) -> Option<Self> {
         match (encoding.kind, encoding.config[0]) {
+            // Only read(2) keeps a level whole.
+            _ if encoding.snapshot => None,
             (PmuKind::Software, 0 | 1) => Some(Self::Clock),
             (PmuKind::Software, 2) => Some(Self::Faults { minor: true, major: true }),
             (PmuKind::Software, 3) => Some(Self::Switches),

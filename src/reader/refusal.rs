@@ -144,7 +144,7 @@ pub(super) fn miscounted_in_legacy_mode(event: &Event) -> Error {
 pub(super) fn why_no_counter() -> &'static str {
     match settings::user_access() {
         _ if cfg!(target_arch = "x86_64") => {
-            "the page names no counter; if rdpmc is off, write 1 to /sys/bus/event_source/devices/cpu*/rdpmc as root"
+            "the page names no counter; if rdpmc is off, run `echo 1 | tee /sys/bus/event_source/devices/cpu*/rdpmc` as root"
         }
         None if cfg!(target_arch = "riscv64") => {
             "direct reads of this event need Linux 6.6 or later"
