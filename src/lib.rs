@@ -5,6 +5,7 @@
 pub mod criterion;
 mod error;
 pub mod event;
+pub mod metric;
 mod reader;
 pub mod record;
 mod sys;

@@ -24,6 +24,11 @@ impl Event {
         &self.encodings
     }
 
+    /// The privilege levels that the modifiers `u`, `k` and `h` ask for, if the string has any.
+    pub fn scope(&self) -> Option<Scope> {
+        self.modifiers.scope
+    }
+
     /// The factor that turns a count into [`unit`](Self::unit)s.
     pub fn scale(&self) -> f64 {
         self.encodings.first().map_or(1.0, |encoding| encoding.scale)
