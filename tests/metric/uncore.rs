@@ -6,7 +6,7 @@ use pmcount::metric::{Memory, UncoreClock, cache_slices};
 use pmcount::{Builder, Clock, ErrorKind, Reader};
 
 use crate::support::work::{FreshPages, two_instruction_loop};
-use crate::support::{Outcome, Suite, process, require};
+use crate::support::{Lane, Outcome, Suite, process, require};
 use crate::tree::{CPU_CLOCK, MINOR_FAULTS, NOTHING, Tree, require_whole_cpus};
 use crate::{add_tests, assert_near};
 
@@ -27,8 +27,9 @@ pub fn add(suite: &mut Suite) {
     );
 }
 
+/// A guest takes milliseconds to read another CPU's counter, and no time at all to sleep.
 fn pause() {
-    sleep(Duration::from_millis(30));
+    sleep(Duration::from_millis(if Lane::current().is_guest() { 1000 } else { 30 }));
 }
 
 /// Tries again where the thread lost its CPU between the reads of one measurement.
