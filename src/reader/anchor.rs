@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use pmcount_arch::Register;
 
-use super::bundle::Share;
 use super::member::ATTEMPTS;
+use super::share::Share;
 use crate::error::Fault;
 use crate::sys::{Cache, Source};
 

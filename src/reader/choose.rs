@@ -9,7 +9,7 @@ use super::anchor::Anchor;
 use super::builder::Builder;
 use super::member::{How, Member, Piece};
 use super::plan::{self, Software, Want};
-use super::{bundle, check, settings};
+use super::{check, settings, share};
 use crate::event::{Event, PmuKind, Scope};
 use crate::sys::{self, Cache, Page, Request, Source, Timer};
 use crate::{Error, ErrorKind, Result};
@@ -69,7 +69,7 @@ fn open(
         }
         spans.push(start..wants.len());
     }
-    let shares = bundle::open_all(builder, &wants)?;
+    let shares = share::open_all(builder, &wants)?;
 
     let mut chosen = Vec::new();
     for (event, span) in events.iter().zip(spans) {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pmcount_arch::Register;
 
 use super::anchor::Anchor;
-use super::bundle::Share;
+use super::share::Share;
 use super::{Way, refusal};
 use crate::error::Fault;
 use crate::event::Scope;

@@ -1,6 +1,6 @@
 //! [`Reader`] and what implements it.
 //!
-//! A [`Builder`] resolves names, `plan` decides what to ask the kernel for, `bundle` opens it, and
+//! A [`Builder`] resolves names, `plan` decides what to ask the kernel for, `share` finds or opens it, and
 //! `choose` picks each member's way of reading. A reader is then one `Cache` for each event, which
 //! is the hot path, and one `Set`, which is everything else.
 
@@ -20,6 +20,7 @@ mod plan;
 mod refusal;
 mod set;
 mod settings;
+mod share;
 mod switches;
 
 pub use access::{Access, EventAccess, Way};

@@ -136,10 +136,9 @@ impl Cache {
         (unsafe { lock.read_volatile() } as isize == ticket).then_some(count)
     }
 
-    /// After a fence: the timer, or else `register` if the first page's lock is still `lock`.
+    /// The timer, or else `register` if the first page's lock is still `lock`.
     #[inline]
     pub fn sample(&self, register: Register, lock: i32) -> Option<u64> {
-        pmcount_arch::fence();
         if let Source::Timer(timer) = self.source {
             return Some(timer.nanos());
         }

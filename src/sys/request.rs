@@ -41,7 +41,8 @@ pub(crate) struct Request {
     pub exclude_idle: bool,
     pub records: Option<Records>,
     pub inherit: bool,
-    /// The rest is for a group's leader, which always opens disabled.
+    /// The rest is for a group's leader.
+    pub enabled: bool,
     pub pinned: bool,
     pub enable_on_exec: bool,
     pub read_group: bool,

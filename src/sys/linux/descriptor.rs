@@ -1,6 +1,7 @@
 //! An open event: `perf_event_open`, its ioctls and read(2).
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 use perf_event_open_sys::bindings as abi;
@@ -15,7 +16,7 @@ pub(crate) struct Descriptor {
 }
 
 impl Descriptor {
-    /// A leader opens disabled; a member counts whenever its leader does.
+    /// A member counts whenever its leader does.
     pub fn open(request: &Request, place: Place, leader: Option<&Self>) -> io::Result<Self> {
         let mut attr = attributes(request, leader.is_none());
         let out_of_range = |_| io::Error::from_raw_os_error(libc::ESRCH);
@@ -57,14 +58,20 @@ impl Descriptor {
     /// `None` for a pinned event that has lost its counter. The error is an errno.
     #[inline(always)]
     pub fn read<'a>(&self, buffer: &'a mut ReadingBuffer) -> Result<Option<Reading<'a>>, i32> {
-        let start = buffer.as_mut_ptr().cast::<u64>();
-        // SAFETY: the kernel writes no more than the buffer's size.
-        let bytes = unsafe { libc::read(self.raw(), start.cast(), size_of::<ReadingBuffer>()) };
-        let Ok(bytes) = usize::try_from(bytes) else {
-            return Err(io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO));
+        // SAFETY: uninitialised words are as many uninitialised bytes.
+        let bytes: &mut [MaybeUninit<u8>; size_of::<ReadingBuffer>()] =
+            unsafe { &mut *buffer.as_mut_ptr().cast() };
+        // rustix makes the call in line. After a system call each return is mispredicted, and the
+        // one from libc's wrapper would cost more than all else on this path.
+        let (filled, _) =
+            rustix::io::read(&self.fd, bytes).map_err(|errno| errno.raw_os_error())?;
+        // SAFETY: the bytes are initialised, and lie in a buffer of words.
+        let words = unsafe {
+            std::slice::from_raw_parts(
+                filled.as_ptr().cast::<u64>(),
+                filled.len() / size_of::<u64>(),
+            )
         };
-        // SAFETY: the kernel has filled that many bytes of the buffer.
-        let words = unsafe { std::slice::from_raw_parts(start, bytes / size_of::<u64>()) };
         let [_, enabled, running, ref members @ ..] = *words else {
             return Ok(None);
         };
@@ -94,7 +101,7 @@ fn attributes(request: &Request, leads: bool) -> abi::perf_event_attr {
     attr.set_exclude_idle(request.exclude_idle.into());
     attr.set_inherit(request.inherit.into());
     if leads {
-        attr.set_disabled(1);
+        attr.set_disabled((!request.enabled).into());
         attr.set_pinned(request.pinned.into());
         attr.set_enable_on_exec(request.enable_on_exec.into());
         if request.read_group {

@@ -1,23 +1,30 @@
-//! All of a reader but its hot path: the cold read, which ends in a system call if it must.
+//! What follows a failed hot read: a refresh, or else a system call.
 
-use std::collections::HashMap;
 use std::mem::MaybeUninit;
-use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, compiler_fence};
+use std::sync::atomic::compiler_fence;
 
-use super::builder::Builder;
-use super::bundle::Bundle;
-use super::member::{ATTEMPTS, How, Member, Piece, steady_value};
-use super::{Access, EventAccess, choose};
+use super::{Feed, Mask, Set};
+use crate::MAX_EVENTS;
 use crate::error::Fault;
-use crate::event::Event;
-use crate::sys::{self, Cache, Place, Reading};
-use crate::{Error, ErrorKind, MAX_EVENTS, Result};
+use crate::reader::member::{ATTEMPTS, How, Member};
+use crate::sys::{self, Cache, Reading};
 
-/// One bit for each member.
-type Mask = u32;
-const _: () = assert!(MAX_EVENTS <= Mask::BITS as usize);
+/// What a cold read is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Read,
+    /// Opens a measurement: slow sources go first, and levels are 0, so that none is subtracted.
+    Start,
+}
+
+/// What follows a cold read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Next {
+    Done,
+    /// The caches are up to date again.
+    Retry,
+}
 
 fn indices(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -27,139 +34,7 @@ fn indices(mut mask: Mask) -> impl Iterator<Item = usize> {
     })
 }
 
-#[derive(Debug)]
-pub(super) struct Set {
-    pub events: Vec<Event>,
-    pub members: Vec<Member>,
-    held: Vec<Held>,
-    generation: i32,
-    /// The members that may be read directly, those that only read(2) reads, and the rest.
-    direct: Mask,
-    by_syscall: Mask,
-    without_perf: Mask,
-    /// The direct members that read(2) can take over at any time.
-    paged: Mask,
-    /// The members whose value is a level, not a count.
-    levels: Mask,
-    is_rewriting: AtomicBool,
-}
-
-/// A bundle as one reader sees it.
-#[derive(Debug)]
-struct Held {
-    bundle: Rc<Bundle>,
-    gaps: u32,
-    feeds: Vec<Feed>,
-    fed: Mask,
-}
-
-/// Which slot of a bundle adds to which member.
-#[derive(Debug)]
-struct Feed {
-    slot: usize,
-    member: usize,
-    /// A thread's time enabled is the same on each core type, and must count once.
-    adds_enabled: bool,
-}
-
-pub(super) fn is_level(event: &Event) -> bool {
-    event.encodings().iter().any(|encoding| encoding.snapshot)
-}
-
-/// What a cold read is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Read,
-    /// Opens a measurement: slow sources go first, and levels are 0, so that none is subtracted.
-    Start,
-}
-
-/// What follows a cold read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Next {
-    Done,
-    /// The caches are up to date again.
-    Retry,
-}
-
 impl Set {
-    pub fn open(builder: &Builder, events: Vec<Event>) -> Result<(Self, Vec<Cache>)> {
-        let (members, caches) = choose::members(builder, &events)?;
-        let mask = |test: &dyn Fn(usize) -> bool| {
-            (0..members.len()).filter(|&index| test(index)).map(|index| 1 << index).sum()
-        };
-        let direct: Mask = mask(&|index| members[index].has_direct_way());
-        let by_syscall = mask(&|index| matches!(members[index].how, How::Syscall));
-        let without_perf = mask(&|_| true) & !direct & !by_syscall;
-        let paged = mask(&|index| matches!(members[index].how, How::Page { .. }));
-        let levels = mask(&|index| is_level(&events[index]));
-
-        let mut held: Vec<Held> = Vec::new();
-        let mut positions = HashMap::new();
-        for (index, member) in members.iter().enumerate() {
-            for Piece { share, pmu, place, .. } in &member.pieces {
-                let position = *positions.entry(Rc::as_ptr(&share.bundle)).or_insert(held.len());
-                if position == held.len() {
-                    held.push(Held {
-                        bundle: share.bundle.clone(),
-                        gaps: share.bundle.gaps(),
-                        feeds: Vec::new(),
-                        fed: 0,
-                    });
-                }
-                let adds_enabled = matches!(place, Place::Cpu(_)) || *pmu == member.pieces[0].pmu;
-                held[position].feeds.push(Feed { slot: share.slot, member: index, adds_enabled });
-                held[position].fed |= 1 << index;
-            }
-        }
-        let generation = sys::fork_generation();
-        let is_rewriting = AtomicBool::new(false);
-        let mut set = Self {
-            events,
-            members,
-            held,
-            generation,
-            direct,
-            by_syscall,
-            without_perf,
-            paged,
-            levels,
-            is_rewriting,
-        };
-        set.take_zeros(&caches)?;
-        set.refresh(&caches)?;
-        Ok((set, caches))
-    }
-
-    /// Counts start at 0 for each reader. Resetting the event would spoil its page.
-    fn take_zeros(&mut self, caches: &[Cache]) -> Result<(), Fault> {
-        let mut others = [0; MAX_EVENTS];
-        self.read_without_perf(&mut others)?;
-        for (index, member) in self.members.iter_mut().enumerate() {
-            if let How::Steady = member.how {
-                member.zero = steady_value(&caches[index]);
-            } else if self.levels & 1 << index == 0 {
-                member.zero = others[index];
-                for piece in &mut member.pieces {
-                    piece.zero = piece.share.read()?;
-                    member.zero += piece.zero;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    pub fn check(&self) -> Result<(), Fault> {
-        if self.generation != sys::fork_generation() {
-            return Err(Fault::FORKED);
-        }
-        if self.held.iter().any(|held| held.gaps != held.bundle.gaps()) {
-            return Err(Fault::DISPLACED);
-        }
-        Ok(())
-    }
-
     /// Follows a failed hot read: fills `counts`, or asks for the hot read again.
     ///
     /// The caller's `tries` starts at 0. Counting here, out of its sight, keeps the compiler from
@@ -213,7 +88,7 @@ impl Set {
 
     /// Whether every member that has a direct way could be brought up to date.
     #[inline(never)]
-    fn refresh(&self, caches: &[Cache]) -> Result<bool, Fault> {
+    pub(super) fn refresh(&self, caches: &[Cache]) -> Result<bool, Fault> {
         let refresh_all = || {
             let mut is_whole = true;
             for (member, cache) in self.members.iter().zip(caches) {
@@ -226,7 +101,7 @@ impl Set {
         self.rewriting(refresh_all).unwrap_or(Ok(false))
     }
 
-    fn try_cache(&self, member: &Member, cache: &Cache) -> Option<u64> {
+    pub(super) fn try_cache(&self, member: &Member, cache: &Cache) -> Option<u64> {
         // No handler may publish between a failure and the verdict on it.
         let read_or_give_up = || {
             let count = cache.read();
@@ -302,7 +177,7 @@ impl Set {
         Ok(())
     }
 
-    fn read_without_perf(&self, counts: &mut [u64]) -> Result<(), Fault> {
+    pub(super) fn read_without_perf(&self, counts: &mut [u64]) -> Result<(), Fault> {
         let mut usage = None;
         for index in indices(self.without_perf) {
             let member = &self.members[index];
@@ -339,36 +214,5 @@ impl Set {
                 reading.running,
             );
         })
-    }
-
-    pub fn access(&self, caches: &[Cache]) -> Access {
-        // A reader that is in error has no way that works; it shows the ways that it had.
-        if self.check().and_then(|()| self.refresh(caches)).is_ok() {
-            self.members
-                .iter()
-                .zip(caches)
-                .for_each(|(member, cache)| _ = self.try_cache(member, cache));
-        }
-        let events =
-            self.events.iter().zip(&self.members).zip(caches).map(|((event, member), cache)| {
-                let (way, hint) = member.way(cache);
-                EventAccess { name: event.name().to_owned(), way, scope: member.scope, hint }
-            });
-        Access { events: events.collect() }
-    }
-
-    pub fn resume(&mut self) -> Result<()> {
-        if self.generation != sys::fork_generation() {
-            return Err(Fault::FORKED.into());
-        }
-        self.held.iter().try_for_each(|held| held.bundle.resume()).map_err(|fault| match fault {
-            Fault::DISPLACED => Error::new(
-                ErrorKind::Displaced,
-                "there are still too few free counters; call `resume` again when their other user is done",
-            ),
-            other => other.into(),
-        })?;
-        self.held.iter_mut().for_each(|held| held.gaps = held.bundle.gaps());
-        Ok(())
     }
 }
