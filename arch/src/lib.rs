@@ -40,7 +40,7 @@ cfg_if::cfg_if! {
 
 mod register;
 
-pub use register::{Register, SPOILT, TICKET_REGISTER};
+pub use register::{Register, SPOILT, TICKET_REGISTER, is_unmoved};
 
 /// Whether [`timer`] reads a register. On other CPUs it gives 0.
 pub const HAS_TIMER: bool = cpu::HAS_TIMER;

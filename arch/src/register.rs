@@ -9,6 +9,24 @@ pub const SPOILT: isize = 1;
 /// instruction set numbers it: `rsi`, `a4` or `x15`.
 pub const TICKET_REGISTER: usize = cpu::TICKET_REGISTER;
 
+/// Whether `*lock` equals `ticket`. The code around it is laid out for `true`.
+///
+/// # Safety
+/// `lock` must be readable.
+#[inline(always)]
+pub unsafe fn is_unmoved(lock: *const i32, ticket: isize) -> bool {
+    #[cold]
+    #[inline]
+    fn rarely() {}
+
+    // SAFETY: passed on from the caller.
+    if unsafe { lock.read_volatile() } as isize != ticket {
+        rarely();
+        return false;
+    }
+    true
+}
+
 /// A counter register and its width, prepared so that reading it takes no decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Register(u64);

@@ -110,7 +110,7 @@ pub(crate) unsafe fn read_register(
 ) -> Option<u64> {
     // Linux revokes a counter whenever it stops, so any stale register faults.
     // SAFETY: the caller vouches for `lock`.
-    if !just_checked && unsafe { lock.read_volatile() } as isize != *ticket {
+    if !just_checked && !unsafe { crate::is_unmoved(lock, *ticket) } {
         return None;
     }
     let value: u64;

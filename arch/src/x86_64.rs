@@ -82,7 +82,7 @@ pub(crate) unsafe fn read_register(
     just_checked: bool,
 ) -> Option<u64> {
     // SAFETY: the caller vouches for `lock`.
-    if bits == 0 || !just_checked && unsafe { lock.read_volatile() } as isize != *ticket {
+    if bits == 0 || !just_checked && !unsafe { crate::is_unmoved(lock, *ticket) } {
         return None;
     }
     let (low, high): (u64, u64);

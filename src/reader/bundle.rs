@@ -69,6 +69,7 @@ impl Bundle {
             pinned: !builder.multiplex && !shows_in_times,
             enable_on_exec: waits_for_exec,
             read_group: wants.len() > 1,
+            read_times: builder.multiplex || shows_in_times,
             ..request
         };
 

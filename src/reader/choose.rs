@@ -213,7 +213,7 @@ fn bare_register(request: Request, pieces: &[Piece]) -> Option<Register> {
     };
     let applies = cfg!(target_arch = "riscv64")
         && piece.share.scope() == Scope::ALL
-        && settings::user_access().is_none()
-        && piece.share.page()?.snapshot().is_none_or(|snapshot| snapshot.counter.is_none());
+        && piece.share.page()?.snapshot().is_none_or(|snapshot| snapshot.counter.is_none())
+        && settings::user_access().is_none();
     applies.then(|| Register::new(number, 64, false)).flatten()
 }

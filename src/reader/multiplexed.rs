@@ -6,6 +6,7 @@ use arrayvec::ArrayVec;
 
 use super::set::{Set, is_level};
 use super::{Access, Builder, Reader, Value};
+use crate::error::Fault;
 use crate::event::{Event, PmuKind};
 use crate::sys::Cache;
 use crate::{ErrorKind, MAX_EVENTS, Result};
@@ -27,7 +28,7 @@ pub struct Multiplexed {
     groups: Vec<(Set, Vec<Cache>)>,
     events: Vec<Event>,
     /// What each event's estimate starts from.
-    blanks: Estimates,
+    blanks: Vec<Estimate>,
 }
 
 /// The times of two core types are read one after the other, so their sum can fall short by this
@@ -131,22 +132,15 @@ impl Multiplexed {
             };
             Estimate { slack, ..Estimate::default() }
         });
-        let blanks = Estimates(blanks.collect());
+        let blanks = blanks.collect();
         let groups = groups.into_iter().filter(|group| !group.is_empty());
         let groups = groups.map(|group| Set::open(builder, group)).collect::<Result<_>>()?;
         Ok(Self { groups, events, blanks })
     }
-}
 
-fn core_types(event: &Event) -> usize {
-    event.encodings().iter().filter(|encoding| encoding.kind == PmuKind::Core).count()
-}
-
-impl Reader for Multiplexed {
-    type Value = Estimates;
-
-    fn read(&self) -> Result<Estimates> {
-        let mut estimates = self.blanks.clone();
+    #[inline(never)]
+    fn fill(&self, estimates: &mut Estimates) -> Result<(), Fault> {
+        estimates.0.extend(self.blanks.iter().copied());
         let mut rest = &mut estimates.0[..];
         for (set, caches) in &self.groups {
             let group = rest.split_off_mut(..caches.len()).expect("one estimate for each event");
@@ -157,6 +151,22 @@ impl Reader for Multiplexed {
                 estimate.running += running;
             })?;
         }
+        Ok(())
+    }
+}
+
+fn core_types(event: &Event) -> usize {
+    event.encodings().iter().filter(|encoding| encoding.kind == PmuKind::Core).count()
+}
+
+impl Reader for Multiplexed {
+    type Value = Estimates;
+
+    /// In line, so that the estimates are built where the caller wants them.
+    #[inline(always)]
+    fn read(&self) -> Result<Estimates> {
+        let mut estimates = Estimates(ArrayVec::new());
+        self.fill(&mut estimates)?;
         Ok(estimates)
     }
 

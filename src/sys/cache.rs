@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, compiler_fence};
 
-use pmcount_arch::{Register, SPOILT, load_pair};
+use pmcount_arch::{Register, SPOILT, is_unmoved, load_pair};
 
 use super::{Page, Records, Timer, os};
 
@@ -100,10 +100,6 @@ impl Cache {
         if count.is_some() {
             return count;
         }
-        if cfg!(not(target_arch = "x86_64")) {
-            // Where a register's read is a dozen instructions, lay the code out for it.
-            unlikely();
-        }
         match self.source {
             Source::Register => None,
             Source::Ring(records) => self.while_unmoved(|lock, _| {
@@ -133,7 +129,7 @@ impl Cache {
         let count = read(lock, &mut ticket)?;
         compiler_fence(SeqCst);
         // SAFETY: the address came from `lock_address`, which stays mapped as long as `self`.
-        (unsafe { lock.read_volatile() } as isize == ticket).then_some(count)
+        unsafe { is_unmoved(lock, ticket) }.then_some(count)
     }
 
     /// The timer, or else `register` if the first page's lock is still `lock`.
@@ -227,7 +223,3 @@ impl Cache {
         compiler_fence(SeqCst);
     }
 }
-
-#[cold]
-#[inline(always)]
-fn unlikely() {}

@@ -46,6 +46,7 @@ pub(crate) struct Request {
     pub pinned: bool,
     pub enable_on_exec: bool,
     pub read_group: bool,
+    pub read_times: bool,
 }
 
 impl Request {
@@ -75,7 +76,9 @@ pub(crate) type ReadingBuffer = MaybeUninit<[u64; 4 + crate::MAX_EVENTS]>;
 /// What read(2) gives for an event or a group.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reading<'a> {
+    /// One for each member, and perhaps other words after them.
     pub counts: &'a [u64],
+    /// Both 0 unless the times were asked for.
     pub enabled: u64,
     pub running: u64,
 }

@@ -24,7 +24,7 @@ pub struct FakeEvent {
     pub config: AtomicU64,
     /// The index of its group's leader, which may be itself.
     pub leader: AtomicUsize,
-    reads_group: AtomicBool,
+    read_format: AtomicU64,
     pub count: AtomicU64,
     /// `count` less the counter's value.
     offset: AtomicU64,
@@ -38,7 +38,7 @@ static EVENTS: [FakeEvent; MOST_EVENTS] = [const {
         type_id: AtomicU32::new(0),
         config: AtomicU64::new(0),
         leader: AtomicUsize::new(0),
-        reads_group: AtomicBool::new(false),
+        read_format: AtomicU64::new(0),
         count: AtomicU64::new(0),
         offset: AtomicU64::new(0),
         index: AtomicU32::new(0),
@@ -201,7 +201,7 @@ fn open(attributes: &[u64; 5], leader: c_int) -> i64 {
     event.type_id.store(type_id, SeqCst);
     event.config.store(config, SeqCst);
     event.leader.store(if leader < 0 { index } else { (leader - FIRST_FD) as usize }, SeqCst);
-    event.reads_group.store(attributes[4] & 8 != 0, SeqCst);
+    event.read_format.store(attributes[4], SeqCst);
     event.schedule(0, 48, 0);
     fd.into()
 }
@@ -210,14 +210,15 @@ fn open(attributes: &[u64; 5], leader: c_int) -> i64 {
 /// `buffer` must be that of a read(2).
 unsafe fn read(index: usize, buffer: *mut u64) -> i64 {
     READ_CALLS.fetch_add(1, SeqCst);
-    let mut words = 3;
-    for event in events().iter().filter(|event| event.leader.load(SeqCst) == index) {
-        let place = if EVENTS[index].reads_group.load(SeqCst) { words } else { 0 };
-        words = words.max(place + 1);
+    let format = EVENTS[index].read_format.load(SeqCst);
+    assert_eq!(format & !8, 0, "only counts are faked, alone or in a group");
+    let members = || events().iter().filter(|event| event.leader.load(SeqCst) == index);
+    let size = (format != 0).then(|| members().count() as u64);
+    let mut bytes = 0;
+    for word in size.into_iter().chain(members().map(|event| event.count.load(SeqCst))) {
         // SAFETY: pmcount's buffer has room for more events than there are here.
-        unsafe { buffer.add(place).write(event.count.load(SeqCst)) };
+        unsafe { buffer.byte_add(bytes).write(word) };
+        bytes += 8;
     }
-    // SAFETY: as above. These are the two times.
-    unsafe { buffer.add(1).write_bytes(0, 2) };
-    8 * words as i64
+    bytes as i64
 }

@@ -194,6 +194,7 @@ impl Set {
     }
 
     /// Calls `add` with a member's index, and a count and the times enabled and running to add to it.
+    #[inline(always)]
     pub fn read_with_times(
         &self,
         caches: &[Cache],

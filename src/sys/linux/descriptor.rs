@@ -12,7 +12,9 @@ use crate::sys::{Cause, Place, Reading, ReadingBuffer, Records, Request};
 #[derive(Debug)]
 pub(crate) struct Descriptor {
     fd: OwnedFd,
-    reads_group: bool,
+    reads_times: bool,
+    /// Where the counts start in what read(2) gives: after a group's size, and after its times.
+    first_count: usize,
 }
 
 impl Descriptor {
@@ -35,7 +37,9 @@ impl Descriptor {
         }
         // SAFETY: the descriptor is new, so nothing else owns it.
         let fd = unsafe { OwnedFd::from_raw_fd(fd) };
-        Ok(Self { fd, reads_group: leader.is_none() && request.read_group })
+        let first_count =
+            if request.read_group { 1 + 2 * usize::from(request.read_times) } else { 0 };
+        Ok(Self { fd, reads_times: request.read_times, first_count })
     }
 
     pub(super) fn raw(&self) -> RawFd {
@@ -72,11 +76,13 @@ impl Descriptor {
                 filled.len() / size_of::<u64>(),
             )
         };
-        let [_, enabled, running, ref members @ ..] = *words else {
+        let Some(counts @ [_, ..]) = words.get(self.first_count..) else {
             return Ok(None);
         };
-        let counts = if self.reads_group { members } else { &words[..1] };
-        Ok(Some(Reading { counts, enabled, running }))
+        Ok(Some(match *words {
+            [_, enabled, running, ..] if self.reads_times => Reading { counts, enabled, running },
+            _ => Reading { counts, enabled: 0, running: 0 },
+        }))
     }
 }
 
@@ -87,8 +93,6 @@ fn attributes(request: &Request, leads: bool) -> abi::perf_event_attr {
         config: request.config[0],
         config3: request.config[3],
         bp_type: request.breakpoint_type,
-        read_format: (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING)
-            .into(),
         ..Default::default()
     };
     attr.config1 = request.config[1];
@@ -104,6 +108,11 @@ fn attributes(request: &Request, leads: bool) -> abi::perf_event_attr {
         attr.set_disabled((!request.enabled).into());
         attr.set_pinned(request.pinned.into());
         attr.set_enable_on_exec(request.enable_on_exec.into());
+        if request.read_times {
+            attr.read_format |= u64::from(
+                abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING,
+            );
+        }
         if request.read_group {
             attr.read_format |= u64::from(abi::PERF_FORMAT_GROUP);
         }
