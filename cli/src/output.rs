@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use pmcount::event::Scope;
 
 /// One long cell pushes out its own row, and not every other.
-const WIDEST_COLUMN: usize = 48;
+const WIDEST_COLUMN: usize = 56;
 
 /// A reader that has left, as `head` does, is no error.
 pub fn write(mut to: impl Write, text: &str) -> Result<()> {

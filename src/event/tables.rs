@@ -198,9 +198,21 @@ fn read_text(path: &Path) -> Result<String> {
     let read = |file: File| {
         let mut bytes = Vec::new();
         file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        Ok(encoding_rs::UTF_8.decode(files::within_limit(&bytes, MAX_FILE_BYTES)?).0.into_owned())
+        files::within_limit(&bytes, MAX_FILE_BYTES).map(decode)
     };
     File::open(path).and_then(read).map_err(|error| files::unusable(path, error))
+}
+
+/// UTF-8, unless a byte order mark says UTF-16.
+fn decode(bytes: &[u8]) -> String {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&Vec::from_iter(bytes.as_chunks().0.iter().copied().map(unit)))
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    }
 }
 
 /// Whether the whole of `text` matches a table's regular expression.

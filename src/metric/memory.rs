@@ -123,10 +123,14 @@ impl Memory {
             let group = builder.dyn_group_of(events)?;
             return Ok(Self { group, bytes_per_count, read_events: controller.reads.len() });
         }
-        Err(unsupported(
-            "sysfs shows no uncore_imc or amd_umc PMU that counts it; on an Intel or AMD machine \
-             that is not virtual, run `modprobe intel_uncore` or `modprobe amd_uncore` as root",
-        ))
+        let remedy = if cfg!(target_arch = "x86_64") {
+            "; outside a virtual machine, run `modprobe intel_uncore` or `modprobe amd_uncore` as root"
+        } else {
+            ""
+        };
+        Err(unsupported(&format!(
+            "sysfs shows no uncore_imc or amd_umc PMU that counts it{remedy}"
+        )))
     }
 
     /// Runs `work`, and gives its result and the traffic meanwhile.

@@ -44,7 +44,7 @@ impl Check {
         Self { subject: subject.into(), against, verdict: Verdict::Skipped, detail }
     }
 
-    /// Judges the last event of `reader`. One that does not open is no fault: it counts no wrong.
+    /// Judges the last event of `reader`. One that does not open gives no wrong count, and is skipped.
     fn of<R: Reader>(
         subject: &str,
         against: &'static str,

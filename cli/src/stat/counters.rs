@@ -80,10 +80,7 @@ impl<'a> Counters<'a> {
         };
         groups.iter().for_each(|group| counters.add(&builder, group));
         for (_, source) in &counters.events {
-            let error = match source {
-                Source::Refused(error) => error,
-                _ => continue,
-            };
+            let Source::Refused(error) = source else { continue };
             if error.kind() == ErrorKind::OutOfDescriptors || options.all_cpus && is_denial(error) {
                 return Err(error.clone().into());
             }

@@ -89,7 +89,7 @@ impl Mean {
 
 /// One event over the runs that counted it.
 pub struct Line {
-    /// The first run's, but with the last count that any run had.
+    /// With the latest count, or why the first run had none.
     pub row: Row,
     pub value: Mean,
     pub running_nanos: Mean,
