@@ -25,7 +25,7 @@ fn note(line: &Line, runs: usize) -> Option<String> {
         Err(absence) => return Some(absence.label_and_cause().1.into()),
     };
     let notes = [
-        count.is_from_usage.then(|| "from rusage, as perf may not count it here".to_owned()),
+        count.is_from_usage.then(|| "from rusage, as the event itself is denied here".to_owned()),
         match (line.is_scaled, line.coverage.value < FULL_COVERAGE) {
             (true, _) => {
                 Some("multiplexed: scaled up from the time in which it had a counter".into())
