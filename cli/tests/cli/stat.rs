@@ -169,9 +169,11 @@ fn a_loop_is_counted_on_every_core_type() -> Outcome {
     lane::require_pmu()?;
     for cpu in process::allowed_cpus().into_iter().take(2) {
         assert!(process::move_to(cpu));
-        let [short, long] = [1, 10_000_001].map(|turns| {
-            report(&["-e", "instructions"], "loop", turns)["events"][0]["value"].as_f64().unwrap()
-        });
+        let count =
+            |turns| report(&["-e", "instructions"], "loop", turns)["events"][0]["value"].take();
+        // QEMU adds in what its other CPU runs meanwhile.
+        let least = |turns| (0..3).map(|_| count(turns).as_u64().unwrap()).min().unwrap();
+        let [short, long] = [1, 10_000_001].map(least);
         assert_within(&(long - short).into(), 19.6e6..20.4e6);
     }
     Ok(())
