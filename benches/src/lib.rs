@@ -13,6 +13,7 @@ use std::hint::black_box;
 use pmcount::{Clock, Reader};
 
 pub use cases::comparisons;
+pub use peers::Bare;
 
 /// Does its work as many times as it is told, and gives the nanoseconds that took.
 pub type Runner = Box<dyn FnMut(u64) -> u64>;

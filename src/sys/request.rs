@@ -108,6 +108,7 @@ pub(crate) struct Usage {
 }
 
 /// The meaning of an errno from `perf_event_open`.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     /// The paranoid level, or a security module.

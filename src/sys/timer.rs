@@ -75,7 +75,7 @@ impl Timer {
             let stated = match source {
                 RateSource::DeviceTree => Self::ratio(1_000_000_000, os::device_tree_timer_hz()?),
                 RateSource::Cpu => Self::ratio(1_000_000_000, pmcount_arch::timer_hz()?),
-                RateSource::Page => Self::from_page(),
+                RateSource::Page => os::page_may_state_rate().then(Self::from_page)?,
                 RateSource::Measured => return Some((start.rate_after(MEASURE_NANOS)?, source)),
             }?;
             // Firmware has been known to state a wrong rate.

@@ -102,6 +102,10 @@ pub(super) fn trusts_timer() -> bool {
     false
 }
 
+pub(super) fn page_may_state_rate() -> bool {
+    false
+}
+
 pub(super) fn device_tree_timer_hz() -> Option<u64> {
     None
 }

@@ -50,10 +50,12 @@ impl Bare {
         unsafe { perf_event_open_sys::ioctls::ENABLE(self.0.as_raw_fd(), 0) };
     }
 
+    /// Starts counting `event`.
     pub fn open(event: &str) -> Option<Self> {
         Self::open_disabled(event).inspect(Self::enable)
     }
 
+    /// One call of libc's `read`.
     #[inline(always)]
     pub fn read(&self) -> u64 {
         let mut count = 0u64;

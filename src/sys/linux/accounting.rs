@@ -36,12 +36,23 @@ pub(crate) fn thread_usage() -> Option<Usage> {
     })
 }
 
+/// Whether the kernel lists a clock source that passes `test`, if that can be told.
+fn has_clock_source(test: impl Fn(&str) -> bool) -> Option<bool> {
+    const SOURCES: &str = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
+    Some(fs::read_to_string(SOURCES).ok()?.split_whitespace().any(test))
+}
+
 /// On x86 the kernel watches the TSC, and strikes it from its list once it drifts between CPUs.
 pub(in crate::sys) fn trusts_timer() -> bool {
-    const SOURCES: &str = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
-    !cfg!(target_arch = "x86_64")
-        || fs::read_to_string(SOURCES)
-            .map_or(true, |sources| sources.split_whitespace().any(|source| source == "tsc"))
+    !cfg!(target_arch = "x86_64") || has_clock_source(|source| source == "tsc") != Some(false)
+}
+
+/// An x86 guest's page states no rate when the scheduler's clock is the hypervisor's. Asking anyway
+/// would take milliseconds, since a machine's first event makes the kernel switch its hooks on.
+pub(in crate::sys) fn page_may_state_rate() -> bool {
+    let is_paravirtual =
+        |source: &str| ["kvm-clock", "xen", "hyperv"].iter().any(|name| source.starts_with(name));
+    !cfg!(target_arch = "x86_64") || has_clock_source(is_paravirtual) != Some(true)
 }
 
 pub(in crate::sys) fn device_tree_timer_hz() -> Option<u64> {

@@ -7,7 +7,7 @@ mod guard;
 mod page;
 mod spare;
 
-pub(super) use accounting::{device_tree_timer_hz, trusts_timer};
+pub(super) use accounting::{device_tree_timer_hz, page_may_state_rate, trusts_timer};
 pub(crate) use accounting::{os_nanos, thread_cpu_nanos, thread_usage};
 pub(crate) use descriptor::{Descriptor, classify};
 pub(super) use fork::fork_generation_address;
