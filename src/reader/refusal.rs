@@ -109,23 +109,28 @@ pub(super) fn not_running(builder: &Builder, wants: &[&Want], fault: Fault) -> E
         return fault.into();
     }
     let names: Vec<_> = wants.iter().map(|want| format!("`{}`", want.event.name())).collect();
-    let mut text = format!(
-        "cannot count {}: the PMU `{}` has too few free counters for that; count fewer events, \
-         stop other users such as the NMI watchdog, or ask for multiplexing",
-        names.join(", "),
+    let is_full = format!(
+        "the PMU `{}` has too few free counters; count fewer events, stop other users such as \
+         perf or the NMI watchdog, or ask for multiplexing",
         wants[0].encoding.pmu,
     );
     // RISC-V firmware answers for an event that it does not admit as it does for a full PMU.
-    if settings::is_legacy_riscv() {
-        text += ". With kernel.perf_user_access at 2, only one event can have `cycle` or `instret`, \
-                 and some firmware gives out neither: set it to 1";
+    let is_not_admitted = if settings::is_legacy_riscv() {
+        "with kernel.perf_user_access at 2, only one event can have `cycle` or `instret`, and some \
+         firmware gives out neither; set it to 1"
     } else if builder.machine.is_c908() {
-        text += ". Or the firmware does not admit the event: the device tree's `riscv,pmu` node must \
-                 list its code in `riscv,raw-event-to-mhpmcounters` (the K230 Linux SDK lists 0x01 \
-                 to 0x2a, and all of them from its kernel patch 0037 on)";
-    } else if cfg!(target_arch = "riscv64") {
-        text += ". Or the firmware does not admit the event: the device tree's `riscv,pmu` node must list it";
-    }
+        "the firmware does not admit the event; list its code in `riscv,raw-event-to-mhpmcounters` \
+         of the device tree's `riscv,pmu` node (the K230 Linux SDK lists 0x01 to 0x2a, and all \
+         codes from its kernel patch 0037 on)"
+    } else {
+        "the firmware does not admit the event; list it in the device tree's `riscv,pmu` node"
+    };
+    let names = names.join(", ");
+    let text = if cfg!(target_arch = "riscv64") {
+        format!("cannot count {names}: either {is_not_admitted}. Or {is_full}")
+    } else {
+        format!("cannot count {names}: {is_full}")
+    };
     Error::new(ErrorKind::DoesNotFit, text)
 }
 
