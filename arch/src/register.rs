@@ -95,3 +95,39 @@ impl Register {
         unsafe { cpu::resume_address(pc, rcx) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_register_fails_its_read() {
+        let (lock, mut ticket) = (2, 2);
+        // SAFETY: `lock` is a local.
+        let is_good = unsafe {
+            Register::none().read(0, &lock, &mut ticket, false).is_some()
+                && is_unmoved(&lock, ticket)
+        };
+        assert!(!is_good);
+    }
+
+    #[test]
+    fn a_stale_register_is_not_touched_where_it_could_fault() {
+        // No counter is open to this program, so touching one would end it.
+        let Some(register) = Register::new(3, 64, true) else {
+            return assert_eq!(crate::timer(), 0);
+        };
+        let (lock, mut ticket) = (4, 2);
+        // SAFETY: `lock` is a local.
+        let sum = unsafe { register.read(0, &lock, &mut ticket, false) };
+        assert!(sum.is_none() || ticket == SPOILT);
+    }
+
+    #[test]
+    fn impossible_widths_and_foreign_faults_are_refused() {
+        assert_eq!((Register::new(0, 0, false), Register::new(0, 65, false)), (None, None));
+        let elsewhere = Register::to_bits as *const () as usize;
+        // SAFETY: the address is that of readable code.
+        assert_eq!(unsafe { Register::resume_address(elsewhere, 0) }, None);
+    }
+}

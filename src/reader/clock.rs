@@ -27,7 +27,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// The first call in a process finds the timer's rate, in about a millisecond at most.
+    /// The first call in a process finds the timer's rate, in a few milliseconds at most.
     pub fn new() -> Result<Self> {
         Ok(Self { timer: Timer::get().map(|(timer, _)| timer), event: Event::time() })
     }

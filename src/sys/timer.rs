@@ -44,8 +44,10 @@ pub(crate) struct Timer {
 
 /// Long enough to tell a crystal's rate from the timer's, as 24 from 27 MHz.
 const CHECK_NANOS: u64 = 100_000;
-/// Long enough for about ten parts in a million.
+/// Long enough for about ten parts in a million, where the OS clock is read without a system call.
 const MEASURE_NANOS: u64 = 1_000_000;
+/// Where it is slow to read, as under an emulator, the measurement goes on for up to this long.
+const LONGEST_NANOS: u64 = 3_000_000;
 
 impl Timer {
     /// The process's timer, or `None` where it cannot be trusted.
@@ -76,7 +78,7 @@ impl Timer {
                 RateSource::DeviceTree => Self::ratio(1_000_000_000, os::device_tree_timer_hz()?),
                 RateSource::Cpu => Self::ratio(1_000_000_000, pmcount_arch::timer_hz()?),
                 RateSource::Page => os::page_may_state_rate().then(Self::from_page)?,
-                RateSource::Measured => return Some((start.rate_after(MEASURE_NANOS)?, source)),
+                RateSource::Measured => return Some((start.measure_rate()?, source)),
             }?;
             // Firmware has been known to state a wrong rate.
             let seen = start.rate_after(CHECK_NANOS)?.nanos_per_tick;
@@ -115,21 +117,31 @@ impl Timer {
 struct Moment {
     ticks: u64,
     nanos: u64,
+    /// The ticks that reading the OS clock took.
+    spread: u64,
 }
 
 impl Moment {
-    /// The tightest of a few tries, since an interrupt can spoil any one of them.
+    /// The tightest of some tries, since an interrupt or a cold cache can spoil any one of them.
     fn now() -> Self {
+        (0..16).map(|_| Self::once()).min_by_key(|moment| moment.spread).expect("there are tries")
+    }
+
+    /// Out of line, so that the first try warms the code for the rest.
+    #[inline(never)]
+    fn once() -> Self {
         let fenced = || {
             pmcount_arch::fence();
             pmcount_arch::timer()
         };
-        let tries = (0..8).map(|_| {
-            let (before, nanos, after) = (fenced(), os_nanos(), fenced());
-            let spread = after.wrapping_sub(before);
-            (spread, Self { ticks: before.wrapping_add(spread / 2), nanos })
-        });
-        tries.min_by_key(|(spread, _)| *spread).expect("there are tries").1
+        let (before, nanos, after) = (fenced(), os_nanos(), fenced());
+        let spread = after.wrapping_sub(before);
+        Self { ticks: before.wrapping_add(spread / 2), nanos, spread }
+    }
+
+    fn measure_rate(self) -> Option<Timer> {
+        let uncertainty = self.rate_after(MEASURE_NANOS)?.to_nanos(self.spread);
+        self.rate_after(uncertainty.saturating_mul(10_000).min(LONGEST_NANOS))
     }
 
     /// The rate from this moment until at least `nanos` after it.

@@ -15,27 +15,27 @@ use crate::support::work::{FreshPages, nap};
 use crate::support::{Lane, Outcome, Suite, allocations, require};
 
 pub fn add(suite: &mut Suite) {
-    macro_rules! for_each_subject {
-        ($($test:ident),* $(,)?) => {$(
-            for subject in Subject::all() {
+    macro_rules! for_subjects {
+        ($applies:expr; $($test:ident),* $(,)?) => {$(
+            for subject in Subject::all().filter($applies) {
                 let name = format!("behaviour::{}::{}::{:?}", stringify!($test), subject.event, subject.mode);
                 suite.add(name, move || $test(subject.prepare()?));
             }
         )*};
     }
-    for_each_subject!(
+    for_subjects!(|_| true;
         counts_known_work_as_read_2_does,
         never_goes_backwards,
-        leaves_out_other_threads,
         works_unprivileged,
         reads_as_an_error_after_fork,
         reads_in_a_signal_handler,
         reads_under_a_tracer,
         many_threads_open_and_drop,
-        direct_reads_make_no_system_call,
         reads_allocate_nothing,
         survives_forget_panic_and_thread_exit,
     );
+    for_subjects!(|subject| subject.event != "time"; leaves_out_other_threads);
+    for_subjects!(|subject| subject.mode == Mode::Default; direct_reads_make_no_system_call);
 }
 
 /// The check that most tests end with.
@@ -83,7 +83,6 @@ fn never_goes_backwards(subject: Subject) -> Outcome {
 }
 
 fn leaves_out_other_threads(subject: Subject) -> Outcome {
-    require(subject.event != "time", "time passes for all threads alike")?;
     process::move_to(process::allowed_cpus()[0]);
     let counter = subject.open();
     let theirs = move || {
@@ -243,7 +242,6 @@ fn many_threads_open_and_drop(subject: Subject) -> Outcome {
 }
 
 fn direct_reads_make_no_system_call(subject: Subject) -> Outcome {
-    require(subject.mode == Mode::Default, "this way is not direct")?;
     require(subject.open().access().is_direct(), "this machine has no direct way for it")?;
     require(Lane::current() != Lane::User, "qemu-user has no seccomp")?;
     let reads_with_calls_denied = || {

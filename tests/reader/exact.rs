@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use pmcount::{Builder, Counter, ErrorKind, Reader, SwitchWatch, Way};
+use pmcount::{Builder, Counter, ErrorKind, Group, Reader, SwitchWatch, Way};
 
 use crate::add_tests;
 use crate::subject::{Mode, Subject, assert_agrees};
@@ -20,6 +20,7 @@ pub fn add(suite: &mut Suite) {
         a_measured_loop_has_a_small_constant_floor,
         a_loop_counts_its_instructions,
         an_hpmcounter_is_read_directly,
+        the_named_instructions_count,
         firmware_events_use_read_2,
         a_32_bit_counter_wraps_unseen,
         fresh_pages_are_faults,
@@ -66,6 +67,31 @@ fn an_hpmcounter_is_read_directly() -> Outcome {
     assert_eq!(counter.access().events()[0].way, Way::Page);
     let misses = assert_agrees(&counter, &subject.oracle(), || pages.touch(200));
     assert!(misses >= 200, "{misses}");
+    Ok(())
+}
+
+fn the_named_instructions_count() -> Outcome {
+    Lane::among(&[Lane::K230, Lane::K230Old, Lane::Aarch64])?;
+    // The kernel starts the registers, and opens them, only for an event.
+    let _events = Group::open(["cycles", "instructions"]).unwrap();
+    let registers: &[fn() -> u64] = &[
+        #[cfg(target_arch = "riscv64")]
+        pmcount_arch::riscv64::rdcycle,
+        #[cfg(target_arch = "riscv64")]
+        pmcount_arch::riscv64::rdinstret,
+        #[cfg(target_arch = "aarch64")]
+        pmcount_arch::aarch64::pmccntr,
+        #[cfg(target_arch = "aarch64")]
+        pmcount_arch::aarch64::pmevcntr::<0>,
+    ];
+    for read in registers {
+        let count = || {
+            let start = read();
+            two_instruction_loop(1000);
+            read().wrapping_sub(start) as u32
+        };
+        assert!((2000..2020).contains(&(0..3).map(|_| count()).min().unwrap()));
+    }
     Ok(())
 }
 
