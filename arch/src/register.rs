@@ -20,7 +20,11 @@ pub unsafe fn is_unmoved(lock: *const i32, ticket: isize) -> bool {
     fn rarely() {}
 
     // SAFETY: passed on from the caller.
-    if unsafe { lock.read_volatile() } as isize != ticket {
+    let lock = unsafe { lock.read_volatile() };
+    // The same test in the width that needs no extension: RISC-V compares only whole registers.
+    let has_moved =
+        if cfg!(target_arch = "riscv64") { lock as isize != ticket } else { lock != ticket as i32 };
+    if has_moved {
         rarely();
         return false;
     }

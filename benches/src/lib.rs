@@ -35,16 +35,18 @@ pub struct Comparison {
     pub contenders: Vec<Contender>,
 }
 
-/// Compiles a loop around `work`, which gets its state by reference as a user's function would.
-pub fn runner<S: 'static, T>(state: S, work: impl Fn(&S) -> T + 'static) -> Runner {
-    #[inline(never)]
-    fn repeat<S, T>(state: &S, work: &impl Fn(&S) -> T, times: u64) {
-        let mut left = times;
-        while left != 0 {
-            black_box(work(state));
-            left -= 1;
-        }
+/// The loop around all work, which gets its state by reference as a user's function would.
+#[inline(never)]
+pub fn repeat<S, T>(state: &S, work: &impl Fn(&S) -> T, times: u64) {
+    let mut left = times;
+    while left != 0 {
+        black_box(work(state));
+        left -= 1;
     }
+}
+
+/// Times [`repeat`].
+pub fn runner<S: 'static, T>(state: S, work: impl Fn(&S) -> T + 'static) -> Runner {
     let clock = Clock::new().expect("there is always a clock");
     Box::new(move |times| clock.measure(|| repeat(&state, &work, times)).expect("it never fails").1)
 }
