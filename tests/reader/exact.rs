@@ -20,7 +20,9 @@ pub fn add(suite: &mut Suite) {
         a_measured_loop_has_a_small_constant_floor,
         a_loop_counts_its_instructions,
         an_hpmcounter_is_read_directly,
+        a_raw_event_counts_on_the_k230,
         the_named_instructions_count,
+        sixteen_firmware_events_count_or_are_refused,
         firmware_events_use_read_2,
         a_32_bit_counter_wraps_unseen,
         fresh_pages_are_faults,
@@ -67,6 +69,34 @@ fn an_hpmcounter_is_read_directly() -> Outcome {
     assert_eq!(counter.access().events()[0].way, Way::Page);
     let misses = assert_agrees(&counter, &subject.oracle(), || pages.touch(200));
     assert!(misses >= 200, "{misses}");
+    Ok(())
+}
+
+/// The way that the C908's own events take, with a code that QEMU counts.
+fn a_raw_event_counts_on_the_k230() -> Outcome {
+    let lane = Lane::among(&[Lane::K230, Lane::K230Old])?;
+    process::drop_privileges();
+    let (subject, pages) = (Subject::of("r10019"), FreshPages::new());
+    let counter = Counter::open(subject.event).unwrap();
+    assert_eq!(
+        counter.access().events()[0].way,
+        if lane == Lane::K230 { Way::Page } else { Way::Syscall }
+    );
+    let misses = assert_agrees(&counter, &subject.oracle(), || pages.touch(200));
+    assert!(misses >= 200, "{misses}");
+    Ok(())
+}
+
+/// Some firmware cannot use its last counter.
+fn sixteen_firmware_events_count_or_are_refused() -> Outcome {
+    Lane::among(&[Lane::Riscv64])?;
+    let events = Vec::from_iter((0..16).map(|code| format!("r{:x}", 1u64 << 63 | code)));
+    for size in [8, 16] {
+        match pmcount::DynGroup::open(&events[..size]) {
+            Ok(group) => assert!(group.measure(nap).unwrap().1.iter().all(|&count| count < 100)),
+            Err(error) => assert!(size == 16 && error.kind() == ErrorKind::DoesNotFit, "{error}"),
+        }
+    }
     Ok(())
 }
 

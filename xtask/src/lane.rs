@@ -5,7 +5,7 @@ use std::fmt;
 use clap::ValueEnum;
 
 use crate::arch::Arch;
-use crate::guest::Board;
+use crate::guest::{Board, DeviceTree};
 use crate::linux;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -51,6 +51,7 @@ const K230: Board = Board {
     cpus: 1,
     // This PMU cannot leave the kernel out, which level 2 demands of an unprivileged user.
     paranoid: 1,
+    device_tree: Some(DeviceTree::Addition(include_str!("../kernel/k230.dtsi"))),
     ..RISCV64
 };
 
@@ -62,8 +63,11 @@ const AARCH64: Board = Board {
     ..RISCV64
 };
 
-const HYBRID: Board =
-    Board { cpus: 2, device_tree: Some(include_str!("../kernel/hybrid.dts")), ..AARCH64 };
+const HYBRID: Board = Board {
+    cpus: 2,
+    device_tree: Some(DeviceTree::Whole(include_str!("../kernel/hybrid.dts"))),
+    ..AARCH64
+};
 
 impl Lane {
     /// The lanes that were asked for, or all if none was.

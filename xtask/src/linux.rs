@@ -1,4 +1,4 @@
-//! What comes from Debian's kernel source: kernels, libperf and perf's event tables.
+//! What comes from Debian's kernel source: kernels and libperf.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -30,10 +30,6 @@ impl Source {
         debian::require(&[(&tarball, &package), ("xz", "xz-utils")])?;
         let file = fs::metadata(&tarball)?;
         Ok(Self { tarball, name: format!("linux-{version}-{}-{}", file.len(), file.mtime()) })
-    }
-
-    pub fn event_tables(&self) -> Result<PathBuf> {
-        Ok(self.tree()?.join("tools/perf/pmu-events/arch"))
     }
 
     pub fn kernel(&self, arch: Arch) -> Result<PathBuf> {

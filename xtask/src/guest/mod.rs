@@ -3,9 +3,9 @@
 
 mod archive;
 mod console;
+mod device_tree;
 
 use std::ffi::OsStr;
-use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -18,11 +18,11 @@ use xtask_init::{COMMAND_FILE, DIRECTORY_FILE, ENVIRONMENT_FILE};
 
 use self::archive::Archive;
 use self::console::Console;
+pub use self::device_tree::DeviceTree;
 use crate::arch::Arch;
 use crate::cargo::{self, Workspace};
-use crate::command::CommandExt;
 use crate::watch::{Outcome, watch};
-use crate::{cache, debian, linux};
+use crate::{debian, linux};
 
 #[derive(Clone, Copy)]
 pub struct Board {
@@ -35,8 +35,16 @@ pub struct Board {
     pub cpus: u8,
     /// `kernel.perf_event_paranoid`.
     pub paranoid: u8,
-    /// The source of a tree to use in place of QEMU's.
-    pub device_tree: Option<&'static str>,
+    pub device_tree: Option<DeviceTree>,
+}
+
+impl Board {
+    fn qemu(self) -> Command {
+        let mut qemu = Command::new(emulator(self.arch));
+        qemu.args(["-machine", self.machine, "-cpu", self.cpu, "-smp", &self.cpus.to_string()]);
+        qemu.args(["-m", "512", "-nodefaults", "-display", "none"]);
+        qemu
+    }
 }
 
 pub struct Guest {
@@ -60,7 +68,7 @@ impl Guest {
         Ok(Self {
             board,
             kernel: linux::Source::new(board.linux)?.kernel(board.arch)?,
-            device_tree: board.device_tree.map(compile_device_tree).transpose()?,
+            device_tree: board.device_tree.map(|tree| tree.compile(board)).transpose()?,
             init: init.pop().context("cargo built no init")?.path,
             sysfs_trees: Some(workspace.root().with_file_name("shared").join("sysfs"))
                 .filter(|trees| trees.is_dir()),
@@ -104,14 +112,13 @@ impl Guest {
     }
 
     fn qemu(&self, initrd: &Path) -> Command {
-        let Board { arch, machine, cpu, cpus, paranoid, .. } = self.board;
+        let Board { arch, paranoid, .. } = self.board;
         let console = match arch {
             Arch::Riscv64 => "ttyS0",
             Arch::Aarch64 => "ttyAMA0",
         };
-        let mut qemu = Command::new(emulator(arch));
-        qemu.args(["-machine", machine, "-cpu", cpu, "-smp", &cpus.to_string(), "-m", "512"]);
-        qemu.args(["-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]);
+        let mut qemu = self.board.qemu();
+        qemu.args(["-serial", "stdio", "-no-reboot"]);
         // An instruction takes one nanosecond, and an idle guest skips ahead to its next timer.
         qemu.args(["-icount", "shift=0,sleep=off"]);
         qemu.arg("-kernel").arg(&self.kernel).arg("-initrd").arg(initrd);
@@ -129,16 +136,6 @@ impl Guest {
 
 fn emulator(arch: Arch) -> String {
     format!("qemu-system-{arch}")
-}
-
-fn compile_device_tree(source: &str) -> Result<PathBuf> {
-    let directory =
-        cache::directory(&format!("device-tree-{}", cache::key(source)), |directory| {
-            debian::require(&[("dtc", "device-tree-compiler")])?;
-            fs::write(directory.join("board.dts"), source)?;
-            Command::new("dtc").current_dir(directory).args(["-o", "board.dtb", "board.dts"]).run()
-        })?;
-    Ok(directory.join("board.dtb"))
 }
 
 fn nul_terminated<'a>(words: impl Iterator<Item = &'a OsStr>) -> Vec<u8> {

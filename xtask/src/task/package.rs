@@ -35,6 +35,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     cache::make_empty(&outside.directory)?;
     for origin in [outside.unpack_crates(workspace)?, outside.clone_repository(workspace)?] {
         eprintln!("== from {}", origin.name);
+        outside.forget_own_crates()?;
         outside.run_example(&origin, &example)?;
         outside.install_program(&origin)?;
     }
@@ -85,6 +86,21 @@ impl Outside {
         })
     }
 
+    /// Keeps only the dependencies warm: cargo takes a crate from another commit as unchanged.
+    fn forget_own_crates(&self) -> Result<()> {
+        let Ok(fingerprints) = fs::read_dir(self.target_directory.join("debug/.fingerprint"))
+        else {
+            return Ok(());
+        };
+        for entry in fingerprints {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with("pmcount") {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
     fn run_example(&self, origin: &Origin, example: &str) -> Result<()> {
         let project = self.directory.join(format!("user-of-{}", origin.name));
         self.cargo("new", origin, &self.directory).arg("--vcs=none").arg(&project).run()?;
@@ -96,7 +112,7 @@ impl Outside {
     fn install_program(&self, origin: &Origin) -> Result<()> {
         let root = self.directory.join(format!("installed-from-{}", origin.name));
         let mut install = self.cargo("install", origin, &self.directory);
-        install.args(&origin.program).arg("--root").arg(&root).run()?;
+        install.args(&origin.program).args(["--debug", "--root"]).arg(&root).run()?;
         Command::new(root.join("bin/pmcount")).arg("list").run_quietly()
     }
 

@@ -63,6 +63,8 @@ impl Test {
         let start = Instant::now();
         // The tests of events compare with perf, and are skipped without these.
         debian::require(&[("perf", "linux-perf"), ("python3", "python3")])?;
+        // Debian's perf is of this release, and so must its event tables be.
+        linux::Source::new(linux::OLD)?;
         let everything = ["--workspace", "--all-features"];
         let mut build = cargo::host("build");
         let built = workspace.executables(build.args(everything).args(["--bins", "--examples"]))?;
@@ -73,7 +75,6 @@ impl Test {
         test.args(everything).arg("--no-fail-fast").args(self.only_one_test());
         test.arg("--").args(&self.options.args);
         runner.set_environment(&mut test);
-        test.env("PMCOUNT_TEST_TABLES", linux::Source::new(linux::CURRENT)?.event_tables()?);
         // No limit: this compiles too, and ending cargo would leave a hung test running.
         let tally = Tally::of(&mut io::stdout(), |output| watch(test, Duration::MAX, output))?;
         Ok(Report { machine: runner.to_string(), tally, took: start.elapsed() })
