@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use crate::{Clock, Reader};
+use crate::sys::Timer;
 
 /// What an empty sample counts, from many of them.
 ///
@@ -21,13 +21,23 @@ pub(super) const EMPTY_SAMPLES: usize = 9 * RUN;
 
 /// The step of the clocks, in nanoseconds. Some CPUs add many ticks to their timer at a time.
 pub(super) fn timer_resolution() -> f64 {
-    let Ok(clock) = Clock::new() else { return 1.0 };
-    let tick = clock.rate().map_or(1.0, |(hz, _)| (1e9 / hz).max(1.0));
-    let spin = |turns| (0..turns).for_each(|turn| _ = black_box(turn));
-    let spans: Vec<u64> =
-        (0..256).filter_map(|turns| Some(clock.measure(|| spin(turns)).ok()?.1)).collect();
-    // Rounding to nanoseconds moves a span by 1, so no step under 4 can be told from none.
-    let is_step =
-        |step: &u64| spans.iter().filter(|&span| (span + 1) % step > 2).count() <= spans.len() / 50;
-    (4..=128).rev().find(is_step).map_or(tick, |step| tick.max(step as f64))
+    let Some((timer, _)) = Timer::get() else { return 1.0 };
+    let ticks = || {
+        pmcount_arch::fence();
+        pmcount_arch::timer()
+    };
+    let span = |turns| {
+        let start = ticks();
+        (0..turns).for_each(|turn| _ = black_box(turn));
+        ticks().wrapping_sub(start)
+    };
+    let spans: Vec<u64> = (0..256).map(span).collect();
+    // Such CPUs add one tick to tell two reads of a step apart, so no step under 4 shows.
+    let is_step = |step: &u64| {
+        let misses = spans.iter().filter(|&span| span.wrapping_add(1) % step > 2).count();
+        // A slow timer hardly moves in a span, which would fit any step.
+        misses <= spans.len() / 50 && spans.iter().any(|span| span > step)
+    };
+    let step = (4..=512).rev().find(is_step).unwrap_or(1);
+    (step as f64 * 1e9 / timer.hz()).max(1.0)
 }
