@@ -86,14 +86,13 @@ fn leaves_out_other_threads(subject: Subject) -> Outcome {
     process::move_to(process::allowed_cpus()[0]);
     let counter = subject.open();
     let theirs = move || {
-        let pages = FreshPages::new();
-        (0..if subject.is_discrete() { 200 } else { 400 })
-            .map(|_| subject.work(&pages))
-            .sum::<u64>()
+        let (own, pages) = (subject.open(), FreshPages::new());
+        let rounds = if Lane::current().is_guest() { 200 } else { 1000 };
+        own.measure(|| (0..rounds).for_each(|_| _ = subject.work(&pages))).unwrap().1
     };
     let ours = |_| counter.measure(|| thread::spawn(theirs).join().unwrap()).unwrap();
     let (theirs, ours) = (0..3).map(ours).min_by_key(|&(_, ours)| ours).unwrap();
-    assert!(ours < theirs / 4, "counted {ours} while another thread did at least {theirs}");
+    assert!(ours < theirs / 4, "counted {ours} while another thread counted {theirs}");
     Ok(())
 }
 
