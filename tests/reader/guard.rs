@@ -66,8 +66,9 @@ fn fault() {
 }
 
 extern "C" fn exit_with_42(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
+    let has_own_mask = process::is_blocked(SIGNAL) && !process::is_blocked(libc::SIGUSR1);
     // SAFETY: ends the process.
-    unsafe { libc::_exit(42) }
+    unsafe { libc::_exit(if has_own_mask { 42 } else { 1 }) }
 }
 
 /// How a child ends that runs `before`, opens a guarded counter, and runs `after`.

@@ -19,6 +19,7 @@ pub fn add(suite: &mut Suite) {
         no_rdpmc_runs_without_an_index,
         an_update_lands_between_every_two_instructions,
         a_refused_rdpmc_falls_back_until_lock_moves,
+        a_signal_that_comes_with_a_fault_may_read_too,
         core_types_add_up,
         an_old_hybrid_kernel_gets_raw_events,
         slots_leads_its_metrics_and_is_never_mapped,
@@ -189,6 +190,27 @@ fn a_refused_rdpmc_falls_back_until_lock_moves() -> Outcome {
     assert_eq!((counter.read().unwrap(), RDPMCS.load(SeqCst)), (42, 0));
     event.schedule(1, 48, -100);
     assert_eq!(counter.access().events()[0].way, Way::Page);
+    Ok(())
+}
+
+/// Were it delivered on top of the guard, its own fault would find `SIGSEGV` blocked.
+fn a_signal_that_comes_with_a_fault_may_read_too() -> Outcome {
+    static SIGNALS: AtomicU64 = AtomicU64::new(0);
+    extern "C" fn on_alarm(_: i32, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+        // Inside a faked system call, another could not be trapped.
+        if !process::is_blocked(libc::SIGSYS) {
+            assert_eq!(read_both(false), [0; 2]);
+        }
+        SIGNALS.fetch_add(1, SeqCst);
+    }
+    let counter = start_with(ONE_TYPE)?.0.counter("instructions").unwrap();
+    COUNTER.store(ptr::from_ref(&counter).cast_mut(), SeqCst);
+    process::on_signal(libc::SIGALRM, Some(on_alarm));
+    let _alarms = process::Alarms::every(211);
+    while SIGNALS.load(SeqCst) < 500 {
+        events()[0].schedule(1, 48, -100);
+        assert_eq!(counter.read().unwrap(), 0);
+    }
     Ok(())
 }
 

@@ -71,6 +71,15 @@ pub fn on_signal(signal: c_int, handler: Option<Handler>) -> usize {
     }
 }
 
+pub fn is_blocked(signal: c_int) -> bool {
+    // SAFETY: zeros are an empty set, which the calls stay within.
+    unsafe {
+        let mut mask = mem::zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut mask);
+        libc::sigismember(&mask, signal) == 1
+    }
+}
+
 /// Sends this thread `SIGALRM` every `micros`, until it is dropped.
 pub struct Alarms(libc::timer_t);
 

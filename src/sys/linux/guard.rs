@@ -4,16 +4,16 @@
 //! moving `lock`. Every other signal goes on to the action that was there before.
 
 use std::ffi::{c_int, c_void};
-use std::mem::{self, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use pmcount_arch::{Register, SPOILT, TICKET_REGISTER};
 
-const SIGNAL: c_int = if cfg!(target_arch = "x86_64") { libc::SIGSEGV } else { libc::SIGILL };
+use super::action::{Action, Handler, default_action, exchange_action};
 
-type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+const SIGNAL: c_int = if cfg!(target_arch = "x86_64") { libc::SIGSEGV } else { libc::SIGILL };
 
 /// If the program installs a handler over ours, the next `open` goes on top again. It takes a new
 /// layer to do so: the program's may chain to the old one, which must not lead back to it.
@@ -40,7 +40,8 @@ pub(crate) fn guard_faults() -> Result<(), &'static str> {
             "SIGSEGV was blocked when the reader was opened; unblock it for direct reads"
         });
     }
-    let current = exchange_action(None).ok_or("the fault handler could not be installed")?;
+    let current =
+        exchange_action(SIGNAL, None).ok_or("the fault handler could not be installed")?;
     if HANDLERS.iter().any(|&ours| ours as usize == current.sa_sigaction) {
         return Ok(());
     }
@@ -53,14 +54,15 @@ pub(crate) fn guard_faults() -> Result<(), &'static str> {
             .ok_or("the program keeps removing the fault handler");
     };
     BENEATH[layer].set(&current);
-    // The previous handler runs inside ours, so it gets its own mask. The alternate stack is for
-    // Rust's report of a stack overflow.
-    let kept = current.sa_flags & (libc::SA_NODEFER | libc::SA_RESTART);
-    let mut ours = current;
+    let mut ours = default_action();
     ours.sa_sigaction = handler as usize;
-    ours.sa_flags = kept | libc::SA_SIGINFO | libc::SA_ONSTACK;
+    // The alternate stack is for Rust's report of a stack overflow.
+    ours.sa_flags = current.sa_flags & libc::SA_RESTART | libc::SA_SIGINFO | libc::SA_ONSTACK;
+    // Another signal's handler, run on top of ours, might read and fault while ours is blocked.
+    // SAFETY: only fills the set.
+    unsafe { libc::sigfillset(&mut ours.sa_mask) };
     let replaced =
-        exchange_action(Some(&ours)).ok_or("the fault handler could not be installed")?;
+        exchange_action(SIGNAL, Some(&ours)).ok_or("the fault handler could not be installed")?;
     BENEATH[layer].set(&replaced);
     INSTALLED.store(true, SeqCst);
     Ok(())
@@ -73,19 +75,6 @@ fn is_blocked() -> bool {
         libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), mask.as_mut_ptr()) != 0
             || libc::sigismember(mask.as_ptr(), SIGNAL) == 1
     }
-}
-
-fn default_action() -> libc::sigaction {
-    // SAFETY: all zeros is `SIG_DFL` with an empty mask.
-    unsafe { mem::zeroed() }
-}
-
-fn exchange_action(new: Option<&libc::sigaction>) -> Option<libc::sigaction> {
-    let mut old = default_action();
-    // SAFETY: the only handlers installed are `HANDLERS`, which are async-signal-safe.
-    let failed =
-        unsafe { libc::sigaction(SIGNAL, new.map_or(ptr::null(), ptr::from_ref), &mut old) };
-    (failed == 0).then_some(old)
 }
 
 extern "C" fn handle<const LAYER: usize>(
@@ -140,57 +129,4 @@ unsafe fn fail_read(info: &libc::siginfo_t, context: *mut libc::ucontext_t) -> b
     };
     (*pc, *ticket) = (next as _, SPOILT as _);
     true
-}
-
-/// A `sigaction` that a handler can read.
-struct Action {
-    handler: AtomicUsize,
-    flags: AtomicI32,
-}
-
-impl Action {
-    const fn new() -> Self {
-        Self { handler: AtomicUsize::new(libc::SIG_DFL), flags: AtomicI32::new(0) }
-    }
-
-    fn set(&self, action: &libc::sigaction) {
-        self.flags.store(action.sa_flags, SeqCst);
-        self.handler.store(action.sa_sigaction, SeqCst);
-    }
-
-    /// Does what the kernel would have done with this action.
-    ///
-    /// # Safety
-    /// The arguments must be those of a running handler.
-    unsafe fn run(
-        &self,
-        signal: c_int,
-        info: *mut libc::siginfo_t,
-        context: *mut c_void,
-        is_fault: bool,
-    ) {
-        let flags = self.flags.load(SeqCst);
-        let handler = if flags & libc::SA_RESETHAND == 0 {
-            self.handler.load(SeqCst)
-        } else {
-            self.handler.swap(libc::SIG_DFL, SeqCst)
-        };
-        match handler {
-            libc::SIG_IGN if !is_fault => {}
-            libc::SIG_DFL | libc::SIG_IGN => {
-                // A fault comes again on return, at its true address; a sent signal does not.
-                exchange_action(Some(&default_action()));
-                if !is_fault {
-                    // SAFETY: takes no pointer.
-                    unsafe { libc::raise(signal) };
-                }
-            }
-            // SAFETY: the flag says which of the two signatures the handler has.
-            _ if flags & libc::SA_SIGINFO != 0 => unsafe {
-                mem::transmute::<usize, Handler>(handler)(signal, info, context);
-            },
-            // SAFETY: as above.
-            _ => unsafe { mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal) },
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! Linux.
 
 mod accounting;
+mod action;
 mod descriptor;
 mod fork;
 mod guard;
