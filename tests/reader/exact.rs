@@ -177,8 +177,11 @@ fn fresh_pages_are_faults() -> Outcome {
 }
 
 fn a_million_fresh_pages_are_a_million_faults() -> Outcome {
-    let is_quick = !Lane::current().is_guest() || std::env::var_os("PMCOUNT_SOAK").is_some();
-    require(is_quick, "takes a minute under emulation; set PMCOUNT_SOAK")?;
+    let is_quick = matches!(Lane::current(), Lane::Host | Lane::Aarch64 | Lane::User);
+    require(
+        is_quick || std::env::var_os("PMCOUNT_SOAK").is_some(),
+        "slow to emulate; set PMCOUNT_SOAK",
+    )?;
     assert_faults(&[1_000_000])
 }
 

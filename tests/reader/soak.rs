@@ -42,11 +42,20 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 fn nothing_breaks() -> Outcome {
-    let goal = setting("PMCOUNT_SOAK").unwrap_or(3) * 1_000_000;
-    let seed = setting("PMCOUNT_SOAK_SEED").unwrap_or(1);
-    if setting("PMCOUNT_SOAK").is_some() {
+    let millions = setting("PMCOUNT_SOAK");
+    if millions.is_some() && Lane::current() == Lane::Riscv64 {
+        // Two harts are so slow to emulate that these few reads take minutes.
         use_both_harts();
+        soak(300_000);
+        set(SECOND_CPU, 0);
     }
+    soak(millions.unwrap_or(3) * 1_000_000);
+    Ok(())
+}
+
+/// Goes on until there have been `goal` direct reads.
+fn soak(goal: u64) {
+    let seed = setting("PMCOUNT_SOAK_SEED").unwrap_or(1);
     let mut events = SOFTWARE.to_vec();
     if require_pmu().is_ok() {
         events.extend(HARDWARE);
@@ -70,7 +79,6 @@ fn nothing_breaks() -> Outcome {
     });
     assert!(!HANDLER_SAW_WRONG.load(Relaxed));
     assert_eq!(process::perf_resources(), (0, 0));
-    Ok(())
 }
 
 extern "C" fn on_alarm(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
