@@ -23,20 +23,4 @@ pub use memory::{Memory, MemoryStart, Traffic};
 pub use topdown::{Breakdown, Missing, Shares, TopDown, TopDownStart};
 pub use uncore::{ClockRate, UncoreClock, cache_slices};
 
-use pmcount_arch::escape;
-
-use crate::Result;
-
-/// [`Reader::measure`](crate::Reader::measure), for results that are not counts.
-#[inline(always)]
-fn between<S, T, V>(
-    start: impl FnOnce() -> Result<S>,
-    mut work: impl FnOnce() -> T,
-    stop: impl FnOnce(&S) -> Result<V>,
-) -> Result<(T, V)> {
-    escape(&raw mut work);
-    let start = start()?;
-    let output = work();
-    escape(&raw const output);
-    Ok((output, stop(&start)?))
-}
+use crate::reader::between;

@@ -1,7 +1,9 @@
 //! Wall time.
 
+use pmcount_arch::fence;
+
 use super::choose::UNTRUSTED_TIMER;
-use super::{Access, EventAccess, Reader, Way};
+use super::{Access, EventAccess, Reader, Value, Way, between};
 use crate::event::{Event, Scope};
 use crate::sys::{self, Timer};
 use crate::{RateSource, Result};
@@ -49,6 +51,22 @@ impl Reader for Clock {
     #[inline(always)]
     fn read(&self) -> Result<u64> {
         Ok(self.timer.map_or_else(os_nanos, Timer::nanos))
+    }
+
+    /// Converts only the difference, so that no multiplication is timed.
+    #[inline(always)]
+    fn measure<T>(&self, work: impl FnOnce() -> T) -> Result<(T, u64)> {
+        let fenced = || {
+            fence();
+            if self.timer.is_some() { pmcount_arch::timer() } else { os_nanos() }
+        };
+        let start = || {
+            let start = fenced();
+            fence();
+            Ok(start)
+        };
+        let (output, span) = between(start, work, |start| Ok(fenced().since(start)))?;
+        Ok((output, self.timer.map_or(span, |timer| timer.to_nanos(span))))
     }
 
     fn access(&self) -> Access {

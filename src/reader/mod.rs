@@ -59,13 +59,13 @@ pub trait Reader {
     where
         Self: Sized,
     {
-        let mut work = work;
-        // What the closure captured is unknown until after the fence, so it cannot run early.
-        escape(&raw mut work);
-        let start = self.start()?;
-        let output = work();
-        escape(&raw const output);
-        Ok((output, self.stop(&start)?))
+        between(
+            #[inline(always)]
+            || self.start(),
+            work,
+            #[inline(always)]
+            |start| self.stop(start),
+        )
     }
 
     /// The first half of [`measure`](Self::measure), for work that is not a closure and for
@@ -112,6 +112,21 @@ pub trait Reader {
     fn resume(&mut self) -> Result<()> {
         Ok(())
     }
+}
+
+/// Runs `work` after `start` and before `stop`, and keeps the compiler from moving any of it out.
+#[inline(always)]
+pub(crate) fn between<S, T, V>(
+    start: impl FnOnce() -> Result<S>,
+    mut work: impl FnOnce() -> T,
+    stop: impl FnOnce(&S) -> Result<V>,
+) -> Result<(T, V)> {
+    // What the closure captured is unknown until after the fence, so it cannot run early.
+    escape(&raw mut work);
+    let start = start()?;
+    let output = work();
+    escape(&raw const output);
+    Ok((output, stop(&start)?))
 }
 
 /// What a [`Reader`] reads.

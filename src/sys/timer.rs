@@ -103,7 +103,7 @@ impl Timer {
     }
 
     #[inline(always)]
-    fn to_nanos(self, ticks: u64) -> u64 {
+    pub fn to_nanos(self, ticks: u64) -> u64 {
         ((u128::from(ticks) * u128::from(self.nanos_per_tick)) >> 32) as u64
     }
 
