@@ -13,7 +13,7 @@ use crate::sys::{Cache, Source};
 
 /// A read(2) that took more nanoseconds, cycles or instructions than this was interrupted, and
 /// does not say closely enough when its count was taken.
-const LOOSE: u64 = 20_000;
+const LOOSE: u64 = 8_000;
 
 #[derive(Debug)]
 pub(super) struct Anchor {

@@ -167,7 +167,13 @@ fn assert_faults(sizes: &[usize]) -> Outcome {
     counter.measure(nap).unwrap();
     measure(1);
     for &size in sizes {
-        assert_eq!(measure(size), size as u64);
+        // A host may reclaim a page of the program meanwhile, which is then a true fault.
+        let counts: Vec<_> =
+            (0..3).map(|_| measure(size)).take_while(|&count| count != size as u64).collect();
+        assert!(
+            counts.len() < 3 && counts.iter().all(|&count| count > size as u64),
+            "{counts:?} for {size}"
+        );
     }
     Ok(())
 }

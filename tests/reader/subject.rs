@@ -3,7 +3,7 @@
 use pmcount::{Builder, Counter, Reader, Way};
 
 use crate::support::lane::{has_perf, require_perf, require_pmu};
-use crate::support::work::{FreshPages, nap, two_instruction_loop};
+use crate::support::work::{FreshPages, nap, switches, two_instruction_loop};
 use crate::support::{Lane, Skip, process};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,8 +107,8 @@ impl Subject {
                 5
             }
             "context-switches" => {
-                let before = crate::support::work::switches();
-                while crate::support::work::switches() == before {
+                let before = switches();
+                while switches() == before {
                     nap();
                 }
                 1
@@ -132,16 +132,26 @@ pub fn assert_agrees(counter: &Counter, oracle: &Counter, work: impl FnOnce()) -
 /// [`assert_agrees`], where a read may fail.
 #[track_caller]
 pub fn agreement(counter: &Counter, oracle: &Counter, work: impl FnOnce()) -> pmcount::Result<u64> {
-    let read_between =
-        || Ok::<_, pmcount::Error>((oracle.read()?, counter.start()?, oracle.read()?));
+    let is_anchored = counter.access().events()[0].way == Way::Anchored;
+    // Two events of one clock are switched one after the other, so an anchor is held to its own.
+    let kernels = || if is_anchored { Ok(counter.parts()?[0].count) } else { oracle.read() };
+    let read_between = || Ok::<_, pmcount::Error>((kernels()?, counter.start()?, kernels()?));
+    let switches_before = switches();
     let start = read_between()?;
     work();
     let end = read_between()?;
     let (inner, counted, outer) = (end.0 - start.2, end.1 - start.1, end.2 - start.0);
-    // An anchor lags by part of a system call, and two clock events are switched one by one.
-    let is_anchored = counter.access().events()[0].way == Way::Anchored;
-    let slack =
-        if is_anchored || counter.event().unit() == Some("ns") { 20_000 + outer / 1000 } else { 0 };
+    let is_clock = counter.event().unit() == Some("ns");
+    // An anchor lags by part of a system call.
+    let mut slack = if is_anchored || is_clock { 20_000 + outer / 1000 } else { 0 };
+    if counter.event().name() == "task-clock"
+        && !is_anchored
+        && switches() != switches_before
+        && !Lane::current().is_guest()
+    {
+        // A hypervisor can take the CPU away between those two switches.
+        slack += 5_000_000;
+    }
     assert!(
         (inner.saturating_sub(slack)..=outer + slack).contains(&counted),
         "{}: counted {counted}, against {inner} to {outer}",
