@@ -154,7 +154,7 @@ pub fn agreement(counter: &Counter, oracle: &Counter, work: impl FnOnce()) -> pm
     }
     assert!(
         (inner.saturating_sub(slack)..=outer + slack).contains(&counted),
-        "{}: counted {counted}, against {inner} to {outer}",
+        "{}: counted {counted}, against {inner} to {outer}, from {start:?} to {end:?}",
         counter.access(),
     );
     Ok(counted)
