@@ -145,12 +145,12 @@ pub fn agreement(counter: &Counter, oracle: &Counter, work: impl FnOnce()) -> pm
     // An anchor lags by part of a system call.
     let mut slack = if is_anchored || is_clock { 20_000 + outer / 1000 } else { 0 };
     if counter.event().name() == "task-clock"
-        && !is_anchored
         && switches() != switches_before
         && !Lane::current().is_guest()
     {
-        // A hypervisor can take the CPU away between those two switches.
-        slack += 5_000_000;
+        // On a busy host, the kernel's count can lose a tenth of a millisecond at a switch, against
+        // the timer and the thread's CPU clock alike.
+        slack += 1_000_000;
     }
     assert!(
         (inner.saturating_sub(slack)..=outer + slack).contains(&counted),
