@@ -44,9 +44,9 @@ fn setting(name: &str) -> Option<u64> {
 fn nothing_breaks() -> Outcome {
     let millions = setting("PMCOUNT_SOAK");
     if millions.is_some() && Lane::current() == Lane::Riscv64 {
-        // Two harts are so slow to emulate that these few reads take as long as all the rest.
+        // Only briefly, since QEMU sooner or later starves one of two busy harts.
         use_both_harts();
-        soak(1_000_000);
+        soak(300_000);
         set(SECOND_CPU, 0);
     }
     soak(millions.unwrap_or(3) * 1_000_000);

@@ -82,7 +82,17 @@ impl Runner {
         self.set_environment(&mut command);
         let limit = Duration::from_secs(options.timeout);
         let outcome = match &self.guest {
-            Some(guest) => guest.run(&command, self.stage.path(), limit, output),
+            Some(guest) => match guest.run(&command, self.stage.path(), limit, output) {
+                // QEMU 7.2 can starve a hart that holds a lock for which the other spins.
+                Ok(Outcome::TimedOut(_)) if self.lane == Lane::Riscv64 => {
+                    writeln!(
+                        output,
+                        "\nthe guest hung, as two harts can under QEMU; booting once more"
+                    )?;
+                    guest.run(&command, self.stage.path(), limit, output)
+                }
+                outcome => outcome,
+            },
             None => watch(command, limit, output),
         };
         fs::remove_file(path)?;
