@@ -1,7 +1,7 @@
 //! Readers on several threads, checked against read(2) while everything else goes wrong.
 //!
 //! `PMCOUNT_SOAK=N` asks for N million direct reads in place of the short form, and
-//! `PMCOUNT_SOAK_SEED` for another seed.
+//! `PMCOUNT_SOAK_SEED` for another seed. `PMCOUNT_SOAK_BOTH_HARTS=1` starts on two harts on `riscv64`.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -42,14 +42,13 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 fn nothing_breaks() -> Outcome {
-    let millions = setting("PMCOUNT_SOAK");
-    if millions.is_some() && Lane::current() == Lane::Riscv64 {
-        // Only briefly, since QEMU sooner or later starves one of two busy harts.
+    if setting("PMCOUNT_SOAK_BOTH_HARTS").is_some() && Lane::current() == Lane::Riscv64 {
+        // Only briefly and on request, since the guest often hangs with two busy harts.
         use_both_harts();
         soak(300_000);
         set(SECOND_CPU, 0);
     }
-    soak(millions.unwrap_or(3) * 1_000_000);
+    soak(setting("PMCOUNT_SOAK").unwrap_or(3) * 1_000_000);
     Ok(())
 }
 

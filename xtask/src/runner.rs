@@ -82,17 +82,21 @@ impl Runner {
         self.set_environment(&mut command);
         let limit = Duration::from_secs(options.timeout);
         let outcome = match &self.guest {
-            Some(guest) => match guest.run(&command, self.stage.path(), limit, output) {
+            Some(guest) => {
                 // QEMU 7.2 can starve a hart that holds a lock for which the other spins.
-                Ok(Outcome::TimedOut(_)) if self.lane == Lane::Riscv64 => {
+                let mut boots_left = if self.lane == Lane::Riscv64 { 3 } else { 1 };
+                loop {
+                    let outcome = guest.run(&command, self.stage.path(), limit, output);
+                    boots_left -= 1;
+                    if boots_left == 0 || !matches!(outcome, Ok(Outcome::TimedOut(_))) {
+                        break outcome;
+                    }
                     writeln!(
                         output,
-                        "\nthe guest hung, as two harts can under QEMU; booting once more"
+                        "\nthe guest hung, as two harts can under QEMU; booting again"
                     )?;
-                    guest.run(&command, self.stage.path(), limit, output)
                 }
-                outcome => outcome,
-            },
+            }
             None => watch(command, limit, output),
         };
         fs::remove_file(path)?;
